@@ -1,0 +1,3 @@
+from tabfill.cli.app import main
+
+main()

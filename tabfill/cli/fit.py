@@ -1,0 +1,48 @@
+"""tabfill fit"""
+
+import typer
+
+from tabfill.cli import display, process
+from tabfill.cli.flags import Input, Json, ModellingFlags, Output, Quiet, ReadingFlags, RuntimeFlags, Seed
+from tabfill.errors import UsageError
+
+
+def fit(
+    context: typer.Context,
+    path: Input = None,
+    output: Output = None,
+    *,
+    reading: ReadingFlags,
+    modelling: ModellingFlags,
+    seed: Seed = 0,
+    running: RuntimeFlags,
+    quiet: Quiet = False,
+    as_json: Json = False,
+) -> None:
+    """Learn from a table, with or without holes, and save the model.
+
+    Example: tabfill fit history.parquet -o sales.tabfill
+    """
+    process.require_input(context, path)
+    options, wishes, runtime = reading.options(), modelling.options(), running.start()
+    from tabfill.checkpoint import write_checkpoint
+    from tabfill.cli import steps, trust
+    from tabfill.files.output import is_standard_output, whole_or_absent
+    from tabfill.files.tables import open_table
+    from tabfill.inspection import describe_model, fit_warnings
+
+    if as_json and is_standard_output(output):
+        raise UsageError("--json and the model cannot share standard output; give -o MODEL")
+    with steps.open_source(path) as source:
+        steps.refuse_overwriting(source, output, "fit")
+        with whole_or_absent(output) as stream, display.progress_bar(quiet) as advance:
+            if stream.isatty():
+                raise UsageError("a model is not written to a terminal; give -o MODEL")
+            table = open_table(source, options)
+            imputer = steps.study_table(table, options, wishes, seed, runtime, advance)
+            stream.write(write_checkpoint(imputer.checkpoint))
+    if as_json:
+        print(display.json_text(describe_model(imputer.checkpoint.manifest)))
+    if display.is_watched(quiet):
+        trust.show_model(imputer.checkpoint.manifest)
+    display.say_all([*table.notes, *imputer.notes, *fit_warnings(imputer.study.schema)], quiet)

@@ -1,0 +1,219 @@
+"""The flags that commands share, each declared once."""
+
+import dataclasses
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from tabfill.errors import UsageError, quoted
+from tabfill.methods import METHODS
+from tabfill.methods.runtime import Runtime
+from tabfill.options import KINDS, Modelling, Reading
+
+Input = Annotated[
+    str | None,
+    Argument(metavar="[IN]", help="A CSV or Parquet file; - or nothing for standard input.", show_default=False),
+]
+Output = Annotated[
+    str | None, Option("--output", "-o", metavar="PATH", help="Where to write, instead of standard output.")
+]
+ModelPath = Annotated[
+    str | None, Option("--model", "-m", metavar="PATH", help="Use this checkpoint instead of fitting.")
+]
+Columns = Annotated[list[str] | None, Option("--columns", metavar="COLS", help="Touch only these columns.")]
+Format = Annotated[
+    Literal["csv", "parquet"] | None,
+    Option("--format", help="The output's format, if not what -o names or the input has."),
+]
+Seed = Annotated[
+    int,
+    Option(
+        "--seed",
+        min=0,
+        max=2**63 - 1,
+        metavar="N",
+        help="The same seed gives the same result.",
+        rich_help_panel="Running",
+    ),
+]
+Quiet = Annotated[
+    bool, Option("--quiet", "-q", help="Print nothing but errors on standard error.", rich_help_panel="Running")
+]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.", rich_help_panel="Running")]
+
+_DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|", "bar": "|"}
+
+
+def grouped(panel: str, *names: str, metavar: str | None = None, text: str, **rest: Any) -> Any:
+    return Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False, **rest)
+
+
+_reading, _modelling, _running = (functools.partial(grouped, panel) for panel in ("Reading", "Modelling", "Running"))
+
+
+@dataclass
+class ReadingFlags:
+    delimiter: Annotated[
+        str | None, _reading("--delimiter", "-d", metavar="CHAR", text="The separator of cells, such as ';' or tab.")
+    ] = None
+    encoding: Annotated[
+        str | None, _reading("--encoding", metavar="NAME", text="The text encoding, such as cp1252.")
+    ] = None
+    header: Annotated[
+        bool | None,
+        _reading("--header/--no-header", text="Whether the first row names the columns; else they are 1 to N."),
+    ] = None
+    skip_rows: Annotated[
+        int | None, _reading("--skip-rows", metavar="N", min=0, text="Lines above the table, which are copied.")
+    ] = None
+    decimal: Annotated[str | None, _reading("--decimal", metavar="MARK", text="The decimal mark: '.' or ','.")] = None
+    date_format: Annotated[
+        str | None, _reading("--date-format", metavar="FORMAT", text="How dates are spelled, such as %d/%m/%Y.")
+    ] = None
+    na: Annotated[
+        list[str] | None, _reading("--na", metavar="[COL=]VALUE", text="A further value that marks a hole.")
+    ] = None
+    keep: Annotated[
+        list[str] | None, _reading("--keep", metavar="[COL=]VALUE", text="A value that does not mark a hole.")
+    ] = None
+
+    def options(self) -> Reading:
+        delimiter = _DELIMITER_NAMES.get((self.delimiter or "").lower(), self.delimiter)
+        return Reading(
+            delimiter,
+            self.encoding,
+            self.header,
+            self.skip_rows,
+            self.decimal,
+            self.date_format,
+            tuple(self.na or ()),
+            tuple(self.keep or ()),
+        )
+
+
+@dataclass
+class ColumnFlags:
+    ignore: Annotated[
+        list[str] | None,
+        _modelling("--ignore", metavar="COLS", text="Leave these columns out of the model, and unchanged."),
+    ] = None
+    types: Annotated[
+        list[str] | None,
+        _modelling("--type", metavar="COL=KIND", text=f"Overrule a column's kind: {', '.join(KINDS)}."),
+    ] = None
+    label: Annotated[
+        str | None, _modelling("--label", metavar="COL", text="The target of a later model; it is never filled.")
+    ] = None
+
+    def options(self) -> Modelling:
+        return Modelling(tuple(self.ignore or ()), _pairs("--type", self.types), label=self.label)
+
+
+@dataclass
+class ModellingFlags(ColumnFlags):
+    bounds: Annotated[
+        list[str] | None,
+        _modelling("--bounds", metavar="COL=LOW:HIGH", text="Keep fills in this range; either end may be left out."),
+    ] = None
+    method: Annotated[
+        list[str] | None, _modelling("--method", metavar="NAME", text=f"One of {', '.join(METHODS)}; blend by default.")
+    ] = None
+    effort: Annotated[
+        str | None, _modelling("--effort", metavar="LEVEL", text="fast, standard (the default) or best.")
+    ] = None
+    settings: Annotated[
+        list[str] | None, _modelling("--set", metavar="NAME=VALUE", text="Change a setting of the method.")
+    ] = None
+
+    def options(self) -> Modelling:
+        plain = super().options()
+        bounds = {name: _range(name, ends) for name, ends in _pairs("--bounds", self.bounds).items()}
+        method = self.method[-1] if self.method else "blend"
+        return Modelling(
+            plain.ignore,
+            plain.types,
+            bounds,
+            plain.label,
+            method,
+            self.effort or "standard",
+            _pairs("--set", self.settings),
+        )
+
+    def refuse_beside_model(self) -> None:
+        flags = {"types": "type", "settings": "set"}
+        if given := [f"--{flags.get(name, name)}" for name, value in vars(self).items() if value not in (None, [], ())]:
+            raise UsageError(
+                f"{given[0]} belongs to fitting, and a saved model has its own; drop it, or give it to tabfill fit"
+            )
+
+
+@dataclass
+class RuntimeFlags:
+    device: Annotated[str, _running("--device", metavar="NAME", text="auto (the default), cpu or gpu.")] = "auto"
+    threads: Annotated[
+        int | None, _running("--threads", metavar="N", min=1, max=1024, text="Use at most this many cores.")
+    ] = None
+
+    def start(self) -> Runtime:
+        """Call before importing NumPy, Polars or JAX, which size their pools of threads then."""
+        runtime = Runtime(self.device, self.threads)
+        if self.threads:
+            os.environ.update(dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "PJRT_NPROC"), str(self.threads)))
+        if self.device == "cpu":
+            os.environ["JAX_PLATFORMS"] = "cpu"
+        if self.device == "gpu":
+            runtime.choose_device(0)
+        return runtime
+
+
+def _pairs(flag: str, entries: list[str] | None) -> dict[str, str]:
+    """Read `a=1,b=2`, or repeats. A name may hold commas or equals signs, as a value never does."""
+    pairs = {}
+    for entry in entries or ():
+        pieces = entry.split(",")
+        for piece in pieces if all("=" in piece for piece in pieces) else [entry]:
+            name, found, value = piece.rpartition("=")
+            if not found:
+                raise UsageError(f"{flag} takes NAME=VALUE, not {quoted(entry)}")
+            pairs[name] = value.strip().lower()
+    return pairs
+
+
+def _range(name: str, text: str) -> tuple[float | None, float | None]:
+    try:
+        low, high = (float(end) if end.strip(" +-") not in ("", "inf") else None for end in text.split(":"))
+    except ValueError:
+        raise UsageError(
+            f"--bounds of {quoted(name)} must be LOW:HIGH, such as 0:100 or 0:, not {quoted(text)}"
+        ) from None
+    return low, high
+
+
+def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each field of a dataclass parameter as a flag, and hand the command the dataclass."""
+    parameters = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {
+        one.name: one.annotation for one in parameters if dataclasses.is_dataclass(one.annotation)
+    }
+    flat = [
+        part
+        for one in parameters
+        for part in (inspect.signature(groups[one.name]).parameters.values() if one.name in groups else [one])
+    ]
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        built = {
+            name: group(**{field.name: given.pop(field.name) for field in dataclasses.fields(group)})
+            for name, group in groups.items()
+        }
+        command(**given, **built)
+
+    run.__signature__ = inspect.Signature([one.replace(kind=one.KEYWORD_ONLY) for one in flat])  # type: ignore[attr-defined]
+    run.__annotations__ = {one.name: one.annotation for one in flat}
+    return run

@@ -1,0 +1,129 @@
+"""tabfill impute"""
+
+import sys
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from tabfill.cli import display, process
+from tabfill.cli.flags import (
+    Columns,
+    Format,
+    Json,
+    ModellingFlags,
+    ModelPath,
+    Output,
+    Quiet,
+    ReadingFlags,
+    RuntimeFlags,
+    Seed,
+    grouped,
+)
+from tabfill.errors import UsageError
+from tabfill.options import Filling
+
+Inputs = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[IN]...",
+        help="A CSV or Parquet file, or - for standard input. With -m, also several files or a folder.",
+        show_default=False,
+    ),
+]
+_filling, _checking = partial(grouped, "Filling"), partial(grouped, "Checking")
+
+
+@dataclass
+class FillingFlags:
+    fill_all: Annotated[bool, _filling("--fill-all", text="Also fill dates, and holes that mean 'does not apply'.")] = (
+        False
+    )
+    flags: Annotated[bool, _filling("--flags", text="Add COL_imputed, which is true where a cell was filled.")] = False
+    interval: Annotated[
+        float | None,
+        _filling("--interval", metavar="P", text="Add COL_low and COL_high, or COL_confidence for a category."),
+    ] = None
+    min_confidence: Annotated[
+        float | None,
+        _filling("--min-confidence", metavar="P", text="Leave a category open where the model is less sure."),
+    ] = None
+    draws: Annotated[
+        int | None,
+        _filling(
+            "--draws",
+            metavar="N",
+            min=1,
+            max=1000,
+            text="Write N copies with plausible random values; {} in -o gives one file each.",
+        ),
+    ] = None
+    include_original: Annotated[
+        bool, _filling("--include-original", text="Put the holed rows before the draws, as mice::as.mids needs.")
+    ] = False
+
+    def options(self, columns: list[str] | None) -> Filling:
+        if self.draws and (self.interval is not None or self.min_confidence is not None):
+            raise UsageError("--interval and --min-confidence describe one best fill, and do not go with --draws")
+        if self.include_original and not self.draws:
+            raise UsageError("--include-original needs --draws")
+        return Filling(tuple(columns or ()), self.fill_all, self.flags, self.interval, self.min_confidence)
+
+
+@dataclass
+class CheckingFlags:
+    strict: Annotated[
+        bool, _checking("--strict", text="Exit 3 if a hole remains in a column of numbers or categories.")
+    ] = False
+    max_missing: Annotated[
+        float | None,
+        _checking("--max-missing", metavar="SHARE", min=0, max=1, text="Exit 3 if a column is emptier than this."),
+    ] = None
+    summary: Annotated[
+        str | None,
+        _checking("--summary", metavar="PATH", text="Write JSON on the cells filled, the cells left and drift."),
+    ] = None
+
+
+def impute(
+    context: typer.Context,
+    paths: Inputs = None,
+    output: Output = None,
+    model: ModelPath = None,
+    columns: Columns = None,
+    output_format: Format = None,
+    *,
+    filling: FillingFlags,
+    checking: CheckingFlags,
+    reading: ReadingFlags,
+    modelling: ModellingFlags,
+    seed: Seed = 0,
+    running: RuntimeFlags,
+    quiet: Quiet = False,
+    as_json: Json = False,
+) -> None:
+    """Fill a table's holes, with a saved model or one fitted on the table itself.
+
+    Example: tabfill impute survey.csv -o clean.csv
+    """
+    process.require_input(context, paths[0] if paths else None)
+    if model is not None:
+        modelling.refuse_beside_model()
+    options = reading.options(), modelling.options(), filling.options(columns)
+    runtime = running.start()
+    from tabfill.cli import trust
+    from tabfill.cli.impute_job import ImputeJob
+    from tabfill.files.output import is_standard_output
+
+    job = ImputeJob(*options, filling, checking, model, output_format, seed, runtime)
+    # Rows that go to the same terminal would tear the bar apart.
+    with display.progress_bar(
+        quiet, until="Filling" if is_standard_output(output) and sys.stdout.isatty() else None
+    ) as advance:
+        filler = job.run(paths or ["-"], output, advance)
+    if as_json:
+        print(display.json_text(filler.report.as_json()), file=sys.stderr if is_standard_output(output) else sys.stdout)
+    if display.is_watched(quiet):
+        trust.show_fills(filler.report, filler.imputer, filler.reader.sources)
+    display.say_all(filler.report.warnings(), quiet)

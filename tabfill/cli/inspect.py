@@ -1,0 +1,70 @@
+"""tabfill inspect"""
+
+import typer
+
+from tabfill.cli import display, process
+from tabfill.cli.flags import Input, Json, ModellingFlags, Quiet, ReadingFlags, Seed
+from tabfill.methods.runtime import Runtime
+
+
+def inspect(
+    context: typer.Context,
+    path: Input = None,
+    *,
+    reading: ReadingFlags,
+    modelling: ModellingFlags,
+    seed: Seed = 0,
+    quiet: Quiet = False,
+    as_json: Json = False,
+) -> None:
+    """Show what tabfill sees in a table or a model: each column's kind, its holes, and whether it is used.
+
+    Example: tabfill inspect survey.csv
+    """
+    process.require_input(context, path)
+    options, wishes = reading.options(), modelling.options()
+    from tabfill.checkpoint import is_checkpoint, read_checkpoint
+    from tabfill.cli import steps
+    from tabfill.cli.trust import FOOTNOTE, HEADINGS, column_trust
+    from tabfill.files.tables import open_table
+    from tabfill.inspection import describe_model, describe_table, fit_warnings
+
+    with steps.open_source(path) as source:
+        source.keep_for_rereading()
+        if is_checkpoint(source.head):
+            manifest = read_checkpoint(source.seekable(), source.name).manifest
+            document, trust, notes = describe_model(manifest), column_trust(manifest), []
+            title = f"A {document['method']} model in format {document['format_version']}, fitted on {document['rows']:,} rows"
+            footnotes = [
+                FOOTNOTE,
+                "Settings: " + " ".join(f"{name}={value}" for name, value in document["settings"].items()),
+            ]
+        else:
+            table = open_table(source, options)
+            imputer = steps.study_table(table, options, wishes, seed, Runtime(), lambda stage, share: None)
+            document, trust, footnotes = describe_table(imputer.study, table.batches()), {}, []
+            title, notes = (
+                f"{document['rows']:,} rows, {len(document['columns']):,} columns",
+                [*table.notes, *imputer.notes, *fit_warnings(imputer.study.schema)],
+            )
+    if as_json:
+        print(display.json_text(document))
+    else:
+        lines = [
+            (
+                one["name"],
+                one["kind"],
+                f"{one['missing']:,}",
+                "yes" if one["used"] else "no",
+                *(trust.get(one["name"], ("", "", "")) if trust else ()),
+                one["note"],
+            )
+            for one in document["columns"]
+        ]
+        display.show_table(
+            title,
+            ("column", "kind", ">holes", "used", *(HEADINGS if trust else ()), "note"),
+            lines,
+            footnotes=footnotes,
+        )
+    display.say_all(notes, quiet)

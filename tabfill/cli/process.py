@@ -1,0 +1,68 @@
+"""What only a program, and no library, may do to its process: signals, logs, the environment and the exit."""
+
+import logging
+import os
+import signal
+import sys
+import warnings
+from contextlib import suppress
+from types import FrameType
+from typing import NoReturn
+
+import typer
+
+_STOPPING = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+class Stopped(BaseException):
+    """Unwinds the stack, so that temporary files are removed on the way out."""
+
+    def __init__(self, number: int) -> None:
+        self.signal = number
+
+
+def _stop(number: int, _frame: FrameType | None) -> NoReturn:
+    for other in _STOPPING:
+        signal.signal(other, signal.SIG_IGN)
+    raise Stopped(number)
+
+
+def prepare() -> None:
+    for number in _STOPPING:
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, _stop)
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # NumPy's matrices here are small, and its idle threads would spin against the training.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if not os.environ.get("TABFILL_TRACEBACK"):
+        logging.disable()
+        warnings.simplefilter("ignore")
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(AttributeError):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+
+
+def show_help(context: typer.Context) -> NoReturn:
+    print(context.get_help())
+    raise typer.Exit(2)
+
+
+def require_input(context: typer.Context, path: str | None) -> None:
+    """Show help instead of waiting for a table to be typed."""
+    if path is None and os.isatty(0):
+        show_help(context)
+
+
+def finish(status: int) -> NoReturn:
+    """Exit without tearing down JAX, which is slow, and without waiting for a compilation nobody needs."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError, AttributeError):
+            stream.flush()
+    os._exit(status)
+
+
+def die_of(number: int) -> NoReturn:
+    """End by the signal itself, so that a calling shell stops too."""
+    signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    os._exit(128 + number)

@@ -1,0 +1,64 @@
+"""The tables that tell how far a model's fills can be trusted."""
+
+from tabfill.checkpoint import Manifest
+from tabfill.cli.display import figure, show_table
+from tabfill.columns.dates import DAY
+from tabfill.columns.schema import UsedColumn
+from tabfill.imputer import Imputer
+from tabfill.report import Report
+
+MOST_LINES = 25
+FOOTNOTE = "Errors come from held-out cells. Plain is the error of filling with the mean or the mode."
+HEADINGS = (">typical error", ">plain", "trust")
+
+
+def verdict(ratio: float | None) -> str:
+    """In a word, what a fill's error is worth as a share of the mean's or the mode's."""
+    if ratio is None:
+        return "not measured"
+    return next(
+        word for most, word in ((0.4, "high"), (0.75, "fair"), (0.95, "low"), (float("inf"), "none")) if ratio <= most
+    )
+
+
+def describe_errors(column: UsedColumn, errors: tuple[float, float] | None) -> tuple[str, str, str]:
+    if errors is None:
+        return "–", "–", verdict(None)
+    if column.kind == "continuous":
+        shown = [f"±{figure(error)}" for error in errors]
+    else:
+        shown = [f"±{figure(error / DAY)} days" if column.kind == "date" else f"{error:.0%} wrong" for error in errors]
+    return shown[0], shown[1], verdict(errors[0] / errors[1] if errors[1] else 0 if not errors[0] else 1)
+
+
+def column_trust(manifest: Manifest) -> dict[str, tuple[str, str, str]]:
+    return {
+        column.name: describe_errors(column, errors)
+        for column, errors in zip(manifest.study.schema.used, manifest.training.errors, strict=True)
+    }
+
+
+def show_fills(report: Report, imputer: Imputer, sources: list[str | None]) -> None:
+    trust = (
+        dict(zip(sources, column_trust(imputer.checkpoint.manifest).values(), strict=True))
+        if imputer.is_trained
+        else {}
+    )
+    filled = sorted((tally for tally in report.columns if tally.filled), key=lambda tally: -tally.filled)
+    title = f"Filled {sum(tally.filled for tally in filled):,} of {sum(tally.missing for tally in report.columns):,} holes in {report.rows:,} rows"
+    lines = [
+        (tally.name, f"{tally.filled:,}", *(("0", "–", "exact") if tally.exact == tally.filled else trust[tally.name]))
+        for tally in filled[:MOST_LINES]
+    ]
+    exact = sum(tally.exact for tally in filled)
+    notes = [f"{len(filled) - MOST_LINES} more columns were filled; --summary lists all."] * (len(filled) > MOST_LINES)
+    notes += [f"{exact:,} fills follow exactly from other columns."] * bool(exact) + [FOOTNOTE] * bool(trust and filled)
+    show_table(title, ("column", ">filled", *HEADINGS) if lines else (), lines, to_stderr=True, footnotes=notes)
+
+
+def show_model(manifest: Manifest) -> None:
+    trust = column_trust(manifest)
+    lines = [(column.name, column.kind, *trust[column.name]) for column in manifest.study.schema.used]
+    notes = [f"{len(lines) - MOST_LINES} more columns; tabfill inspect lists all."] * (len(lines) > MOST_LINES)
+    title = f"Fitted {manifest.study.modelling.method} on {manifest.study.rows:,} rows"
+    show_table(title, ("column", "kind", *HEADINGS), lines[:MOST_LINES], to_stderr=True, footnotes=[*notes, FOOTNOTE])

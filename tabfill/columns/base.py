@@ -1,0 +1,132 @@
+"""What all columns share, and which cells are holes."""
+
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from tabfill.options import Reading
+
+Values = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+ALWAYS_MARKERS = frozenset({"?", "nan", "null", "#n/a", "\\n"})
+DOUBTFUL_MARKERS = frozenset({"na", "n/a"})
+WORD_MARKERS = ALWAYS_MARKERS | DOUBTFUL_MARKERS | {".", "-"}
+NUMBER_MARKERS = WORD_MARKERS | {"none", "<na>", "nat"}
+
+TYPES: dict[str, pl.DataType] = {
+    **{name: getattr(pl, name)() for name in ("String", "Boolean", "Date", "Time", "Float32", "Float64")},
+    **{f"{sign}Int{bits}": getattr(pl, f"{sign}Int{bits}")() for sign in ("", "U") for bits in (8, 16, 32, 64)},
+    "Datetime": pl.Datetime("us"),
+}
+
+
+class Rules(NamedTuple):
+    """How to read one column of one file."""
+
+    from_text: bool
+    na: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    reading: Reading = Reading()
+
+    def markers(self, usual: frozenset[str]) -> list[str]:
+        """The folded words that mark a hole."""
+        implied = usual | {""} if self.from_text else frozenset()
+        return sorted(
+            implied - {word.strip().lower() for word in self.keep if word.strip()}
+            | {word.strip().lower() for word in self.na}
+        )
+
+
+class Cells(NamedTuple):
+    values: Values
+    """NaN for holes, and for cells that stay but mean nothing to the model."""
+    holes: Flags
+
+
+def is_text(dtype: pl.DataType) -> bool:
+    return dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def is_scalar(dtype: pl.DataType) -> bool:
+    return is_text(dtype) or dtype.is_numeric() or dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Time, pl.Null)
+
+
+def fold(text: pl.Series) -> pl.Series:
+    return text.str.strip_chars().str.to_lowercase()
+
+
+def marked(text: pl.Series, markers: list[str]) -> Flags:
+    """Which cells are null or one of the markers."""
+    return np.array(fold(text).is_in(markers).fill_null(True).to_numpy(), bool)
+
+
+def spread_out(series: pl.Series, count: int) -> pl.Series:
+    """At most `count` cells from all over a column."""
+    return series.gather_every(1 + max(0, len(series) - 1) // count)
+
+
+def type_name(series: pl.Series, from_text: bool) -> str:
+    if from_text:
+        return ""
+    name = series.dtype.base_type().__name__
+    return name if name in TYPES else "Float64" if series.dtype.is_numeric() else "String"
+
+
+class Column(Struct, frozen=True, kw_only=True, tag_field="class"):
+    """What a model knows about one column. The fields are the checkpoint's format."""
+
+    name: str
+    kind: str
+    stored_as: str = ""
+    """The type in the typed table that the model was fitted on; empty for a CSV file."""
+
+    used: ClassVar[bool] = True
+
+    def read(self, series: pl.Series, rules: Rules) -> Cells:
+        raise NotImplementedError
+
+    def write(self, values: Values, dtype: pl.DataType) -> pl.Series:
+        """Cells of that type, null where it cannot hold the value."""
+        raise NotImplementedError
+
+    def respelled(self, series: pl.Series, rules: Rules) -> Self:
+        """This column as another file spells it."""
+        return self
+
+    def natural_type(self) -> pl.DataType:
+        return TYPES.get(self.stored_as, pl.String())
+
+    def type_for_empty(self, dtype: pl.DataType) -> pl.DataType:
+        """A column without values has whatever type its writer guessed. Keep that only if it fits."""
+        natural = self.natural_type()
+
+        def family(member: pl.DataType) -> tuple[bool, ...]:
+            whole = member.is_integer() and bool(self.stored_as)
+            return is_text(member), member.is_numeric(), whole, member.is_temporal(), member == pl.Boolean
+
+        return dtype if family(dtype) == family(natural) or (dtype == pl.Boolean and self.kind == "binary") else natural
+
+
+class UnusedColumn(Column, frozen=True, kw_only=True, tag="unused"):
+    """A column that passes through. The model knows its name and nothing of its cells."""
+
+    reason: str
+
+    used: ClassVar[bool] = False
+
+    def read(self, series: pl.Series, rules: Rules) -> Cells:
+        if is_text(series.dtype):
+            usual = (
+                NUMBER_MARKERS if self.kind in ("continuous", "date", "empty") else ALWAYS_MARKERS | DOUBTFUL_MARKERS
+            )
+            holes = marked(series.cast(pl.String), rules.markers(usual))
+        else:
+            holes = (series.is_nan().fill_null(True) if series.dtype.is_float() else series.is_null()).to_numpy()
+        if rules.na and (is_text(series.dtype) or series.dtype.is_numeric()):
+            numbers = series.cast(pl.String).cast(pl.Float64, strict=False).to_numpy()
+            holes = holes | np.isin(numbers, pl.Series(rules.na).cast(pl.Float64, strict=False).to_numpy())
+        return Cells(np.full(len(series), np.nan), holes)

@@ -1,0 +1,102 @@
+"""Columns of words that repeat."""
+
+import re
+from typing import Self
+
+import numpy as np
+import polars as pl
+from msgspec import structs
+
+from tabfill.columns.base import DOUBTFUL_MARKERS, WORD_MARKERS, Cells, Column, Rules, Values, fold, is_text
+
+MOST_CATEGORIES = 10_000
+ROWS_THAT_POOL = 1000
+TRUTH = {"true": True, "false": False, "yes": True, "no": False, "y": True, "n": False, "t": True, "f": False}
+
+
+def count_words(text: pl.Series) -> pl.DataFrame:
+    """Each folded word with its count, its commonest spelling and its number of spellings; the commonest first."""
+    spellings = text.rename("spelling").drop_nulls().value_counts().sort("count", "spelling", descending=[True, False])
+    grouped = spellings.with_columns(word=fold(spellings["spelling"])).group_by("word")
+    words = grouped.agg(pl.col("count").sum(), pl.col("spelling").first(), variants=pl.len())
+    return words.sort("count", "word", descending=[True, False])
+
+
+def frequent_enough(counts: np.ndarray, rows: int) -> np.ndarray:
+    """Which categories, sorted by falling count, get a name in the model."""
+    return (counts > (2 if rows > ROWS_THAT_POOL else 0)) & (np.arange(len(counts)) < MOST_CATEGORIES)
+
+
+def why_marker_is_a_value(words: pl.DataFrame, is_quoted: bool, file_has_empty_cells: bool) -> str | None:
+    """The sign, if there is one, that NA or N/A is one of a column's categories."""
+    others = words.filter(~pl.col("word").is_in(sorted(DOUBTFUL_MARKERS)))
+    codes = [word.strip() for word in others["spelling"].head(100) if word.strip().lower() not in TRUTH]
+    short = [word for word in codes if re.fullmatch(r"[A-Z]{1,5}|[A-Za-z]{1,2}", word)]
+    if is_quoted:
+        return "it is in quotes like the file's other text"
+    if words["word"][0] in DOUBTFUL_MARKERS and words["count"][0] > others["count"][0]:
+        return "it is the commonest value"
+    if "na" in words["word"] and len(short) >= 0.9 * len(codes) and any(len(word) == 2 for word in short):
+        return "it stands among codes like it"
+    return "the file marks holes with empty cells" if file_has_empty_cells else None
+
+
+class CategoryColumn(Column, frozen=True, kw_only=True, tag="category"):
+    categories: tuple[str, ...]
+    """As fills spell them, the commonest first."""
+    kept_markers: tuple[str, ...] = ()
+    """Folded words such as na that are values here."""
+    pooled: bool = False
+    """Rare categories were left out, so an unknown one is no news."""
+    one_spelling: bool = True
+
+    @property
+    def size(self) -> int:
+        return len(self.categories)
+
+    def read(self, series: pl.Series, rules: Rules) -> Cells:
+        text = (
+            series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+            if series.dtype.is_float()
+            else series.cast(pl.String)
+        )
+        distinct = text.drop_nulls().unique()
+        words, hole = fold(distinct), -1.0
+        known = {word: float(code) for code, word in enumerate(fold(pl.Series(self.categories)))}
+        if series.dtype == pl.Boolean:
+            known |= {str(TRUTH[word]).lower(): code for word, code in known.items() if word in TRUTH}
+        known |= dict.fromkeys(rules.markers(WORD_MARKERS - set(self.kept_markers)), hole)
+        codes = pl.Series([known.get(word, np.nan) for word in words], dtype=pl.Float64)
+        values = np.array(text.replace_strict(distinct, codes, default=hole, return_dtype=pl.Float64).to_numpy())
+        holes = values == hole
+        values[holes] = np.nan
+        return Cells(values, holes)
+
+    def write(self, values: Values, dtype: pl.DataType) -> pl.Series:
+        names = pl.Series(self.categories)
+        if dtype == pl.Boolean:
+            names = fold(names).replace_strict(TRUTH, default=None, return_dtype=pl.Boolean)
+        return names.cast(dtype, strict=False).gather(values.astype(np.intp))
+
+    def respelled(self, series: pl.Series, rules: Rules) -> Self:
+        if not self.one_spelling or not is_text(series.dtype):
+            return self
+        text = series.cast(pl.String)
+        if text.is_in(self.categories).any():
+            return self
+        spellings = dict(count_words(text).select("word", "spelling").iter_rows())
+        words = fold(pl.Series(self.categories))
+        seen = [
+            (usual, spellings[word]) for usual, word in zip(self.categories, words, strict=True) if word in spellings
+        ]
+        # A category that this batch lacks takes the letter case of those that it has.
+        restyle = next(
+            (style for style in (str, str.upper, str.lower, str.title) if all(style(old) == new for old, new in seen)),
+            str,
+        )
+        return structs.replace(
+            self,
+            categories=tuple(
+                spellings.get(word, restyle(usual)) for usual, word in zip(self.categories, words, strict=True)
+            ),
+        )

@@ -1,0 +1,169 @@
+"""Columns of numbers: amounts, and codes that stand for categories."""
+
+from typing import Annotated, Self
+
+import numpy as np
+import polars as pl
+from msgspec import Meta, structs
+
+from tabfill.columns.base import NUMBER_MARKERS, TYPES, Cells, Column, Rules, Values, is_text, marked
+from tabfill.columns.spelling import Spelling, count_decimals, format_numbers, learn_spelling, parse_numbers
+
+FEW_VALUES = 20
+LARGEST = 1e150
+"""Beyond this, squares overflow."""
+
+
+def read_numbers(series: pl.Series, rules: Rules, spelling: Spelling) -> Cells:
+    """Every cell's number, infinities and sentinels included."""
+    if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
+        # A narrow float means the short decimal that it prints as.
+        exact = series.cast(pl.String) if series.dtype.is_float() and series.dtype != pl.Float64 else series
+        values = np.array(exact.cast(pl.Float64).to_numpy(), np.float64)
+        holes = np.isnan(values)
+    else:
+        text = series.cast(pl.String)
+        values = parse_numbers(text, spelling)
+        holes = np.isnan(values)
+        if holes.sum() > text.null_count():
+            holes[holes] = marked(text.filter(holes), rules.markers(NUMBER_MARKERS))
+    if rules.na:
+        holes |= np.isin(values, given_numbers(rules.na, spelling))
+        values[holes] = np.nan
+    return Cells(values, holes)
+
+
+def given_numbers(words: tuple[str, ...], spelling: Spelling) -> Values:
+    """The numbers among the values of a flag, typed with a point or as the file spells them."""
+    text = pl.Series(words, dtype=pl.String)
+    plain = text.cast(pl.Float64, strict=False).to_numpy()
+    return np.where(np.isnan(plain), parse_numbers(text, spelling), plain)
+
+
+class SpelledColumn(Column, frozen=True, kw_only=True):
+    spelling: Spelling = Spelling()
+    places: Annotated[int, Meta(ge=0, le=400)] = 0
+    values: tuple[float, ...] = ()
+    """Every value, if fills are chosen among them."""
+
+    def respelled(self, series: pl.Series, rules: Rules) -> Self:
+        if not is_text(series.dtype):
+            return self
+        usual = structs.replace(self.spelling, decimal=rules.reading.decimal or self.spelling.decimal)
+        if usual.thousands == usual.decimal:
+            usual = structs.replace(usual, thousands=self.spelling.decimal)
+        return structs.replace(self, spelling=learn_spelling(series.cast(pl.String), usual, fresh=False))
+
+    def natural_type(self) -> pl.DataType:
+        return TYPES.get(self.stored_as, pl.Float64() if self.places or self.spelling.least_decimals else pl.Int64())
+
+    def write_numbers(self, numbers: Values, dtype: pl.DataType) -> pl.Series:
+        if is_text(dtype):
+            return format_numbers(numbers, self.spelling).cast(dtype, strict=False)
+        if isinstance(dtype, pl.Decimal):
+            return format_numbers(numbers.round(dtype.scale), Spelling()).cast(dtype, strict=False)
+        return pl.Series(numbers.round() if dtype.is_integer() else numbers + 0.0).cast(dtype, strict=False)
+
+
+class NumberColumn(SpelledColumn, frozen=True, kw_only=True, tag="number"):
+    centre: float
+    scale: Annotated[float, Meta(gt=0)]
+    low: float
+    high: float
+    bounds: tuple[float | None, float | None] = (None, None)
+    sentinels: tuple[float, ...] = ()
+
+    def read(self, series: pl.Series, rules: Rules) -> Cells:
+        values, holes = read_numbers(series, rules, self.spelling)
+        values[np.abs(values) > LARGEST] = np.nan
+        return Cells(values, holes)
+
+    def believable(self, values: Values) -> Values:
+        """Without sentinels and wild values, which would drag the row's fills along."""
+        reach = 3 * (self.high - self.low)
+        wild = (values < self.low - reach) | (values > self.high + reach)
+        return np.where(wild | np.isin(values, self.sentinels) if self.sentinels else wild, np.nan, values)
+
+    def scores(self, values: Values) -> list[Values]:
+        margin = (self.high - self.low) / 4
+        return [(values.clip(self.low - margin, self.high + margin) - self.centre) / self.scale]
+
+    def from_scores(self, scores: Values) -> Values:
+        """Fills that look like the column: rounded, in range, and among its values if it has few."""
+        low, high = (
+            usual if bound is None else bound for usual, bound in zip((self.low, self.high), self.bounds, strict=True)
+        )
+        low, high = (min(low, high), high) if self.bounds[0] is None else (low, max(low, high))
+        numbers = (scores * self.scale + self.centre).clip(low, high)
+        allowed = np.array([value for value in self.values if low <= value <= high])
+        if len(allowed):
+            return np.asarray(allowed[np.searchsorted((allowed[1:] + allowed[:-1]) / 2, numbers)])
+        rounded, unit = self.rounded(numbers), 10.0**-self.places
+        if ((rounded < low) | (rounded > high)).any():
+            rounded = self.rounded(rounded + unit * (rounded < low) - unit * (rounded > high))
+        return rounded.clip(low, high)
+
+    def rounded(self, numbers: Values) -> Values:
+        if self.places > 22:
+            return np.array([round(number, self.places) for number in numbers.tolist()])
+        return numbers.round(self.places)
+
+    def write(self, values: Values, dtype: pl.DataType) -> pl.Series:
+        return self.write_numbers(values, dtype)
+
+
+class CodeColumn(SpelledColumn, frozen=True, kw_only=True, tag="code"):
+    """Numbers that name categories, such as 0 and 1. `values` lists them, the commonest first."""
+
+    pooled: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
+
+    def read(self, series: pl.Series, rules: Rules) -> Cells:
+        numbers, holes = read_numbers(series, rules, self.spelling)
+        order = np.argsort(self.values)
+        codes = order[np.searchsorted(np.array(self.values)[order], numbers).clip(max=self.size - 1)]
+        return Cells(np.where(np.array(self.values)[codes] == numbers, codes, np.nan), holes)
+
+    def write(self, values: Values, dtype: pl.DataType) -> pl.Series:
+        return self.write_numbers(np.array(self.values)[values.astype(np.intp)], dtype)
+
+
+def usual_places(distinct: Values) -> int:
+    """The decimals of all but the odd value, so that one 1/3 among prices does not lengthen every fill."""
+    places = sorted(map(count_decimals, distinct[:: 1 + len(distinct) // 200].tolist()))
+    return places[-1] if len(distinct) <= FEW_VALUES else places[len(places) * 9 // 10]
+
+
+def find_sentinels(distinct: Values, counts: Values) -> list[float]:
+    """Frequent values such as -200 or 9999 that lie far outside all others."""
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        value, others = float(distinct[end]), distinct[rest]
+        digits = f"{abs(value):.10g}".replace(".", "")
+        if len(others) < 3 or counts[end] < 3:
+            break
+        gap, span, share = np.abs(others - value).min(), others[-1] - others[0], counts[end] / counts.sum()
+        nines = len(digits) > 1 and set(digits[:-1]) == {"9"} and digits[-1] in "789"
+        if value < 0 and end == 0 and (nines or value == -9 or (value <= -100 and len(digits.strip("0")) == 1)):
+            found = share >= 0.002 and (gap > span or (others[0] >= 0 and gap > 4 * np.diff(others[:6]).max()))
+        else:
+            found = nines and share >= 0.01 and gap > span
+        if found:
+            return [value, *find_sentinels(others, counts[rest])]
+    return []
+
+
+def tame_range(distinct: Values, counts: Values) -> tuple[float, float]:
+    """The range without the few values, such as one 1e12 among hundreds, that lie far beyond all the others."""
+    spare, ranks = max(1, counts.sum() // 100), np.cumsum(counts)
+    first, last = np.searchsorted(ranks, [spare + 1, ranks[-1] - spare])
+    if ranks[-1] < 8 or last <= first:
+        return float(distinct[0]), float(distinct[-1])
+    factor = 10 if last - first >= 10 else 1000
+    gaps = np.diff(distinct)
+    above = np.flatnonzero(gaps[last:] > factor * (distinct[last:-1] - distinct[first]))
+    high = distinct[last + above[0]] if len(above) else distinct[-1]
+    below = np.flatnonzero(gaps[:first] > factor * (high - distinct[1 : first + 1]))
+    return float(distinct[below[-1] + 1] if len(below) else distinct[0]), float(high)

@@ -1,0 +1,144 @@
+"""All the columns of a table: learn them once, then read any file's cells by them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from msgspec import Struct, structs
+
+from tabfill.columns.absence import Absence, find_absences
+from tabfill.columns.base import Cells, Column, Flags, Rules, UnusedColumn, Values, is_text
+from tabfill.columns.categories import CategoryColumn
+from tabfill.columns.dates import DateColumn
+from tabfill.columns.inference import AMBIGUOUS_DATES, Evidence, set_aside
+from tabfill.columns.numbers import CodeColumn, NumberColumn
+from tabfill.columns.spelling import vote_on_mark
+from tabfill.errors import TabfillError, UsageError, listed, quoted
+from tabfill.options import Modelling, Reading, find_column, find_columns, values_by_column
+from tabfill.table import MOST_CLASSES, Rows
+
+UsedColumn = NumberColumn | CodeColumn | CategoryColumn | DateColumn
+IGNORED = "left out by --ignore"
+LABEL = "the label"
+
+
+class Schema(Struct, frozen=True):
+    columns: list[UsedColumn | UnusedColumn]
+    label: str | None = None
+    absences: list[Absence] = []
+
+    @property
+    def used(self) -> list[UsedColumn]:
+        return [column for column in self.columns if not isinstance(column, UnusedColumn)]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+
+class Grid(NamedTuple):
+    """The used columns' cells side by side: numbers, seconds and category codes."""
+
+    values: Values
+    holes: Flags
+
+
+class Learned(NamedTuple):
+    schema: Schema
+    grid: Grid
+    hole_shares: dict[str, float]
+    notes: list[str]
+    """Decisions that the user should hear of."""
+
+
+def rules_for(from_text: bool, reading: Reading, names: list[str]) -> dict[str, Rules]:
+    na, keep = values_by_column(reading.na, names), values_by_column(reading.keep, names)
+    return {name: Rules(from_text, tuple(na[name]), tuple(keep[name]), reading) for name in names}
+
+
+def decimal_marks(columns: list[pl.Series]) -> dict[str, tuple[str | None, str | None]]:
+    """Each text column's decimal mark, by its own cells or else by the other columns'; and a cell left in doubt."""
+    votes = {series.name: vote_on_mark(series.cast(pl.String)) for series in columns if is_text(series.dtype)}
+    # A stray cell, or a list such as 1,2 among words, says little about the rest of the file.
+    sizes = {series.name: len(series) - series.null_count() for series in columns}
+    marks = {vote.winner for name, vote in votes.items() if max(vote.point, vote.comma) >= min(5, sizes[name] / 4)} - {
+        None
+    }
+    shared = marks.pop() if len(marks) == 1 else None
+    return {
+        name: (vote.winner or shared, None if vote.winner or shared else vote.doubtful) for name, vote in votes.items()
+    }
+
+
+def join_cells(parts: list[Cells], rows: int) -> Grid:
+    values, holes = np.empty((rows, len(parts)), order="F"), np.empty((rows, len(parts)), bool, order="F")
+    for index, cells in enumerate(parts):
+        values[:, index], holes[:, index] = cells
+    return Grid(values, holes)
+
+
+def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_input: bool = False) -> Learned:
+    frame, names = rows.frame, rows.frame.columns
+    ignored = set(find_columns(modelling.ignore, names))
+    types = {find_column(name, names): kind for name, kind in modelling.types.items()}
+    bounds = {find_column(name, names): ends for name, ends in modelling.bounds.items()}
+    label = None if modelling.label is None else find_column(modelling.label, names)
+    rules = rules_for(rows.from_text, reading, names)
+    marks = {} if reading.decimal else decimal_marks(frame.get_columns())
+    has_empty_cells = any(0 < series.null_count() < len(series) for series in frame)
+
+    columns: list[Column] = []
+    cells: list[Cells] = []
+    shares: dict[str, float] = {}
+    kept: dict[tuple[str, str], list[str]] = {}
+    for series in frame:
+        name = series.name
+        aside = IGNORED if name in ignored else LABEL if name == label and not label_is_input else None
+        mark, doubt = marks.get(name, (reading.decimal, None))
+        own_rules = rules[name]._replace(reading=structs.replace(reading, decimal=mark))
+        evidence = Evidence(
+            series,
+            own_rules,
+            types.get(name),
+            bounds.get(name, (None, None)),
+            None if aside else doubt,
+            name in rows.quoted_markers,
+            has_empty_cells,
+        )
+        column = evidence.infer()
+        if name in bounds and not isinstance(column, NumberColumn):
+            raise UsageError(f"--bounds needs a column of numbers, and {quoted(name)} is {column.kind}")
+        columns.append(set_aside(column, aside) if aside else column)
+        read = columns[-1].read(series, own_rules)
+        shares[name] = int(read.holes.sum()) / max(1, len(series))
+        if columns[-1].used:
+            cells.append(read)
+            if evidence.kept_marker:
+                kept.setdefault(evidence.kept_marker, []).append(name)
+
+    sizes = {
+        column.name: column.size
+        for column in columns
+        if isinstance(column, CategoryColumn | CodeColumn) and column.size > 2
+    }
+    if sum(sizes.values()) > MOST_CLASSES:
+        largest = listed(sorted(sizes, key=sizes.__getitem__, reverse=True)[:3])
+        raise TabfillError(
+            f"the table has {sum(sizes.values()):,} categories, and the limit is {MOST_CLASSES:,}; --ignore some of {largest}"
+        )
+    schema, grid = Schema(columns, label), join_cells(cells, frame.height)  # type: ignore[arg-type]
+    causes = {
+        index: not isinstance(column, NumberColumn) or bool(column.values)
+        for index, column in enumerate(schema.used)
+        if column.kind != "date" and column.name != label
+    }
+    notes = [
+        f"{quoted(word)} is kept as a value in {listed(where)}, as {sign}; if it marks holes, give --na {word}"
+        for (word, sign), where in kept.items()
+    ]
+    notes += [
+        f"{quoted(column.name)} is not used: {column.reason}"
+        for column in columns
+        if isinstance(column, UnusedColumn) and column.reason == AMBIGUOUS_DATES
+    ]
+    return Learned(structs.replace(schema, absences=find_absences(*grid, causes)), grid, shares, notes)

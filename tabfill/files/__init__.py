@@ -1,0 +1,1 @@
+"""Bytes to rows and back: CSV and Parquet, from files and pipes. Nothing here knows JAX."""

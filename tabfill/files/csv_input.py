@@ -1,0 +1,261 @@
+"""Read a CSV file as batches of rows that remember their bytes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from tabfill.errors import TabfillError
+from tabfill.files.dialect import Dialect, Expectation, find_dialect
+from tabfill.files.records import QUOTE, SPACE, Records, locate, unquote
+from tabfill.files.source import Source
+from tabfill.files.text import Transcoder
+from tabfill.options import Reading
+from tabfill.table import Positions, Rows, frame_of
+
+LONGEST_ROW = 16 << 20
+DIALECT_BYTES = 1 << 18
+
+
+def slices(content: bytes, offsets: Positions) -> pa.Array:
+    """The text between each offset and the next, without a copy."""
+    return pa.Array.from_buffers(
+        pa.large_string(),
+        len(offsets) - 1,
+        [None, pa.py_buffer(offsets.astype(np.int64, copy=False)), pa.py_buffer(content)],
+    )
+
+
+@dataclass
+class CsvBatch:
+    text: bytes
+    """Whole lines, with any empty lines, notes and padding among or after the rows."""
+    records: Records
+    dialect: Dialect
+    start: int
+
+    def __len__(self) -> int:
+        return len(self.records.counts)
+
+    @cached_property
+    def letters(self) -> np.ndarray:
+        return np.frombuffer(self.text + b"\n", np.uint8)
+
+    def bounds(self, column: int | Positions, rows: Positions | slice = slice(None)) -> tuple[Positions, Positions]:
+        """Where cells start and end. One that a short row lacks is empty, at the row's end."""
+        stops, firsts, counts = self.records.stops, self.records.firsts[rows], self.records.counts[rows]
+        places = firsts + np.minimum(column, counts - 1)
+        ends = stops[1:][places]
+        starts = np.where(column < counts, stops[places] + 1, ends)
+        if self.dialect.gap:
+            starts += (starts < ends) & (self.letters[starts] == SPACE) & (np.asarray(column) > 0)
+        return starts, ends
+
+    def rows(self, chosen: Positions | None = None) -> Rows:
+        if chosen is None:
+            return self._all_rows
+        return self._read(chosen)
+
+    @cached_property
+    def _all_rows(self) -> Rows:
+        return self._read(slice(None))
+
+    def _read(self, chosen: Positions | slice) -> Rows:
+        columns, quoted_markers, has_quotes = [], set(), b'"' in self.text
+        for index, name in enumerate(self.dialect.names):
+            starts, ends = self.bounds(index, chosen)
+            if has_quotes:
+                is_quoted = (ends - starts > 1) & (self.letters[starts] == QUOTE) & (self.letters[ends - 1] == QUOTE)
+                starts, ends = starts + is_quoted, ends - is_quoted
+            offsets = np.zeros(2 * len(starts) + 1, np.int64)
+            offsets[1::2], offsets[2::2] = starts, ends
+            cells = pl.Series(
+                name,
+                slices(self.text, offsets).take(pa.array(np.arange(1, len(offsets), 2), mask=starts == ends)),
+                pl.String,
+            )
+            if has_quotes:
+                cells = _unescape(cells, is_quoted)
+                if (
+                    is_quoted.any()
+                    and cells.filter(is_quoted & (ends - starts <= 3)).str.to_lowercase().is_in(["na", "n/a"]).any()
+                ):
+                    quoted_markers.add(name)
+            columns.append(cells.rename(name))
+        if quoted_markers and self.quoting(is_number=True):
+            quoted_markers.clear()
+        return Rows(frame_of(columns), True, frozenset(quoted_markers), start=self.start)
+
+    @cached_property
+    def _examples(self) -> list[list[str]]:
+        count = min(len(self), max(5, 20_000 // len(self.dialect.names)), 200)
+        return [self.records.cells(self.text, row) for row in np.linspace(0, len(self) - 1, count).astype(int)]
+
+    def quoting(self, column: int | None = None, is_number: bool = False) -> bool | None:
+        """Whether cells that need no quotes have them: those of one column, or else all numbers or all words."""
+        votes = []
+        for cell in (cell for row in self._examples for cell in (row if column is None else row[column : column + 1])):
+            content = unquote(cell).strip()
+            telling = content not in ("", "NA", "?", ".", "\\N", "NULL") and not any(
+                letter in content for letter in self.dialect.delimiter + '"\r\n'
+            )
+            if telling and (column is not None or looks_like_number(content) == is_number):
+                votes.append(cell.strip().startswith('"'))
+        return 2 * sum(votes) > len(votes) if votes else None
+
+
+def looks_like_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"-?[\d.,]+([eE][-+]?\d+)?", cell))
+
+
+def _unescape(cells: pl.Series, is_quoted: np.ndarray) -> pl.Series:
+    rows = cells.str.contains('"', literal=True).arg_true().to_numpy()
+    if not len(rows):
+        return cells
+    inner = cells.gather(rows)
+    # Spaces around the quotes kept these from being seen as quoted.
+    padded = inner.str.extract(r'(?s)^\s*"(.*)"\s*$').str.replace_all('""', '"', literal=True).fill_null(inner)
+    return cells.scatter(
+        rows, inner.str.replace_all('""', '"', literal=True).zip_with(pl.Series(is_quoted[rows]), padded)
+    )
+
+
+class CsvInput:
+    format = "csv"
+
+    def __init__(self, source: Source, chunks: Iterator[bytes], reading: Reading, expected: Expectation) -> None:
+        self.source, self.transcoder = source, Transcoder(source.name, reading.encoding, expected.reading.encoding)
+        self.notes: list[str] = []
+        self._chunks: Iterator[bytes] | None = self.transcoder.to_utf8(filter(None, chunks))
+        self._head, dialect = b"", None
+        # A pipe that a model expects is read on as soon as its header is there.
+        while dialect is None or not (dialect.is_expected or len(self._head) >= DIALECT_BYTES):
+            chunk = next(self._chunks, None)
+            self._head += chunk or b""
+            is_whole = chunk is None
+            if not (is_whole or source.is_pipe or len(self._head) >= DIALECT_BYTES):
+                continue
+            dialect = find_dialect(self._head, is_whole, reading, expected, source.name)
+            if is_whole:
+                break
+            if dialect is None and len(self._head) > LONGEST_ROW:
+                raise self._too_long(1)
+        if dialect is None:
+            cause = (
+                "has a quote that never closes"
+                if self._head.count(b'"') % 2
+                else "has no lines after --skip-rows"
+                if reading.skip_rows
+                else "is empty"
+            )
+            raise TabfillError(f"{source.name} {cause}")
+        self.dialect, self.names = dialect, dialect.names
+        self.preamble = self._head[: dialect.body_start]
+        """Titles and the header, without the header's line end."""
+        found = re.search(rb"\r\n|\n|\r", self._head[dialect.body_start :])
+        self.line_end = found[0] if found else b"\n"
+
+    def batches(self) -> Iterator[CsvBatch]:
+        """At least one batch. Their texts, joined, are the file after its preamble."""
+        chunks, head = (
+            (self._chunks, self._head) if self._chunks else (self.transcoder.to_utf8(self.source.chunks()), b"")
+        )
+        self._chunks, self._head = None, b""
+        while len(head) < len(self.preamble):
+            head += next(chunks)
+        pending, line, row, is_last = head[len(self.preamble) :], 1 + self.preamble.count(self.line_end[-1:]), 0, False
+        while True:
+            batch = self._cut(pending, is_last, line, row)
+            if len(batch) or is_last:
+                yield batch
+                pending, line, row = (
+                    pending[len(batch.text) :],
+                    line + batch.text.count(self.line_end[-1:]),
+                    row + len(batch),
+                )
+            if is_last:
+                return
+            # Doubling keeps a long run of padding from being scanned again and again.
+            held = len(pending)
+            while not is_last and (len(pending) == held or (held > DIALECT_BYTES and len(pending) < 2 * held)):
+                chunk = next(chunks, None)
+                pending, is_last = pending + (chunk or b""), chunk is None
+
+    def _cut(self, text: bytes, is_last: bool, line: int, row: int) -> CsvBatch:
+        """The rows at the start of some text. What may turn out to be padding or a footer waits for what follows."""
+        records = locate(text, self.dialect.delimiter, is_last)
+
+        def line_at(position: int) -> int:
+            return line + text.count(self.line_end[-1:], 0, position)
+
+        located = int(records.ends[-1]) if len(records.counts) else 0
+        rest = text[located:].lstrip(b"\r\n")
+        if is_last and records.ends_in_quotes:
+            raise TabfillError(
+                f"{self.source.name}, line {line_at(len(text) - len(rest))}: a quote never closes; the file may be cut off"
+            )
+        lengths = records.ends - records.starts
+        if max(len(rest), lengths.max(initial=0)) > LONGEST_ROW:
+            raise self._too_long(
+                line_at(len(text) - len(rest) if len(rest) > LONGEST_ROW else records.starts[lengths.argmax()])
+            )
+        records, footer = self._without_tail(text, self._without_comments(text, records))
+        width = len(self.names)
+        for index in np.flatnonzero(
+            (records.counts > width)
+            & (
+                records.ends - records.stops[records.firsts + np.minimum(width, records.counts)]
+                > records.counts - width
+            )
+        ):
+            if any(unquote(cell).strip() for cell in records.cells(text, index)[width:]):
+                raise TabfillError(
+                    f"{self.source.name}, line {line_at(records.starts[index])}: {records.counts[index]} cells where the table has {width}; "
+                    "look for a missing quote, or give --delimiter or --skip-rows"
+                )
+        named = max(
+            (place for place, name in enumerate(self.names, 1) if not re.fullmatch(r"(\.\d+)?", name)), default=1
+        )
+        if is_last and len(records.counts) and records.ends[-1] == len(text) and records.counts[-1] < named:
+            raise TabfillError(
+                f"{self.source.name} is cut off: its last row, line {line_at(len(text))}, has {records.counts[-1]} of {width} cells and no line end"
+            )
+        if is_last and footer is not None:
+            self.notes = [f"the text from line {line_at(footer)} on was taken for a note below the table, and copied"]
+        end = len(text) if is_last or not len(records.counts) else int(records.ends[-1]) + 1
+        return CsvBatch(text[:end], records, self.dialect, row)
+
+    def _without_comments(self, text: bytes, records: Records) -> Records:
+        lone = np.flatnonzero(records.counts == 1) if len(self.names) > 1 else np.empty(0, np.intp)
+        keep = np.ones(len(records.counts), bool)
+        for index, start, end in zip(lone, records.starts[lone], records.ends[lone], strict=True):
+            keep[index] = bool(text[start:end].strip(b" \t\x1a")) and not text.startswith(b"# ", start)
+        return records.only(keep)
+
+    def _without_tail(self, text: bytes, records: Records) -> tuple[Records, int | None]:
+        """Drop trailing rows of separators and lines of prose, and say where the prose starts."""
+        starts, ends, footer = records.starts, records.ends, None
+        filled = np.flatnonzero(ends - starts >= records.counts)
+        last, blanks = len(filled) - 1, f" {self.dialect.delimiter}".encode()
+        while last >= 0 and len(self.names) > 1 and not text[starts[filled[last]] : ends[filled[last]]].strip(blanks):
+            last -= 1
+        for candidate in range(last, max(-1, last - 20), -1) if len(self.names) > 1 else ():
+            index = filled[candidate]
+            first, *others = (unquote(cell).strip() for cell in records.cells(text, index))
+            if any(others) or not re.search(r"[^\W\d]{2}.*[ :]|[ :].*[^\W\d]{2}", first):
+                break
+            gap = text[ends[filled[candidate - 1]] if candidate else 0 : starts[index]]
+            if len(gap.splitlines()) > 1 or (
+                not others and ends[index] < len(text) and (":" in first or len(self.names) > 2)
+            ):
+                last, footer = candidate - 1, int(starts[index])
+        return records.only(slice(filled[last] + 1 if last >= 0 else 0)), footer
+
+    def _too_long(self, line: int) -> TabfillError:
+        return TabfillError(
+            f"{self.source.name}, line {line}: a row is over the limit of {LONGEST_ROW >> 20} MiB; a quote may be unclosed"
+        )

@@ -1,0 +1,139 @@
+"""Write a CSV file back by copying its bytes and splicing the edits in."""
+
+from typing import IO
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from tabfill.files.csv_input import CsvBatch, CsvInput, looks_like_number, slices
+from tabfill.files.dialect import BYTE_ORDER_MARK
+from tabfill.files.records import SPACE
+from tabfill.table import Edits, Positions
+
+
+class CsvCopy:
+    def __init__(self, table: CsvInput, stream: IO[bytes], stacks_copies: bool = False) -> None:
+        """With `stacks_copies` the rows come more than once, so titles, padding and notes are left out."""
+        self._table, self._stream, self._stacks_copies = table, stream, stacks_copies
+        self._dialect, self._separator = table.dialect, table.dialect.delimiter + table.dialect.gap
+        self._places = {name: place for place, name in enumerate(table.names)}
+        self._quoted: dict[str, bool] = {}
+        self._started = False
+        header = table.preamble[slice(*table.dialect.header)] if table.dialect.header else b""
+        self._header, self._quotes_names = header, header.rstrip().endswith(b'"') and header.lstrip().startswith(b'"')
+
+    def write(self, batch: CsvBatch, edits: Edits) -> None:
+        content = self._splice(batch, edits)
+        if self._stacks_copies:
+            tail = len(batch.text) - int(batch.records.ends[-1]) if len(batch) else len(content)
+            content = content[: len(content) - tail].lstrip(b"\r\n") + self._table.line_end * bool(len(batch))
+        if not self._started:
+            content, self._started = self._preamble(edits) + content, True
+        self._stream.write(self._table.transcoder.from_utf8(content))
+        self._stream.flush()
+
+    def finish(self) -> None:
+        """Nothing is held back."""
+
+    def _preamble(self, edits: Edits) -> bytes:
+        preamble = self._table.preamble
+        titles = preamble[: len(preamble) - len(self._header)]
+        if self._stacks_copies:
+            titles = BYTE_ORDER_MARK * titles.startswith(BYTE_ORDER_MARK)
+        if not self._dialect.header:
+            return titles
+        before, after = (
+            [self._quote(pl.Series([column.name]), self._quotes_names)[0].encode() for column in side]
+            for side in (edits.before, edits.after)
+        )
+        if before and self._dialect.header_cells < len(self._places):
+            before.append(b'""')
+        return (
+            titles
+            + self._separator.encode().join([*before, self._header, *after])
+            + self._table.line_end * self._stacks_copies
+        )
+
+    def _quote(self, cells: pl.Series, always: bool) -> pl.Series:
+        needed = (
+            cells.is_not_null()
+            if always
+            else cells.str.contains_any([self._dialect.delimiter, '"', "\n", "\r"]).fill_null(False)
+        )
+        return (
+            ('"' + cells.str.replace_all('"', '""', literal=True) + '"').zip_with(needed, cells)
+            if needed.any()
+            else cells
+        )
+
+    def _spell(self, batch: CsvBatch, cells: pl.Series, name: str | None = None) -> pl.Series:
+        """Cells as they stand in the file, in quotes if their column's are or, failing that, if others like them are."""
+        cells, style = cells.cast(pl.String), False
+        if cells.null_count() < len(cells) and (
+            self._quoted.get(name or "") or self._quotes_names or b'"' in batch.text
+        ):
+            own = None if name is None else self._quoted.get(name, batch.quoting(self._places[name]))
+            if own is not None and name is not None:
+                self._quoted[name] = own
+            is_number = looks_like_number(cells.drop_nulls()[0])
+            style = next(
+                vote
+                for vote in (
+                    own,
+                    batch.quoting(is_number=is_number) if own is None else None,
+                    self._quotes_names and not is_number,
+                )
+                if vote is not None
+            )
+        # Alone on its line, an empty cell would be no row.
+        return self._quote(cells, style).fill_null('""' if len(self._places) == 1 and name is not None else "")
+
+    def _splice(self, batch: CsvBatch, edits: Edits) -> bytes:
+        width, everywhere = len(self._places), np.arange(len(batch))
+        changes = [
+            (self._places[name], rows, self._spell(batch, cells, name))
+            for name, (rows, cells) in edits.cells.items()
+            if len(rows)
+        ]
+        for place, side in ((-1, edits.before), (width, edits.after)):
+            if side and len(batch):
+                parts = pl.DataFrame({str(index): self._spell(batch, column) for index, column in enumerate(side)})
+                joined = parts.select(pl.concat_str(pl.all(), separator=self._separator)).to_series()
+                changes.append((place, everywhere, joined + self._separator if place < 0 else joined))
+        if not changes:
+            return batch.text
+        changes.sort(key=lambda change: change[0])
+        rows = np.concatenate([rows for _, rows, _ in changes])
+        order = np.argsort(rows, kind="stable")
+        rows, columns = (
+            rows[order],
+            np.repeat([place for place, _, _ in changes], [len(rows) for _, rows, _ in changes])[order],
+        )
+        starts, ends = batch.bounds(columns.clip(0, width - 1), rows)
+        starts, ends = np.where(columns == width, ends, starts), np.where(columns < 0, starts, ends)
+        texts = pl.concat([cells for _, _, cells in changes])
+        leads = self._leads(batch, rows, columns, starts)
+        if leads is not None:
+            texts, order = leads + texts.gather(order), np.arange(len(order))
+        offsets = np.concatenate([[0], np.column_stack([starts, ends]).ravel(), [len(batch.text)]])
+        pieces = pa.concat_arrays(
+            [slices(batch.text, offsets), texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())]
+        )
+        picks = np.arange(len(offsets) - 1)
+        picks[1::2] = len(picks) + order
+        spliced = pieces.take(picks)
+        return bytes(memoryview(spliced.buffers()[2])[: np.frombuffer(spliced.buffers()[1], np.int64)[len(spliced)]])
+
+    def _leads(self, batch: CsvBatch, rows: Positions, columns: Positions, starts: Positions) -> pl.Series | None:
+        """What must precede each new cell: separators where a row is short, or the space after a separator."""
+        width = len(self._places)
+        reached = np.minimum(batch.records.counts, width)[rows] - 1
+        if not self._dialect.gap and (columns <= reached).all():
+            return None
+        follows = np.diff(rows, prepend=-1) == 0
+        lacking = (columns - np.maximum(reached, np.where(follows, np.roll(columns, 1), -1))).clip(0)
+        counts, codes = np.unique(lacking, return_inverse=True) if lacking.max() > 1 else (np.arange(2), lacking)
+        if self._dialect.gap:
+            codes = np.where((lacking == 0) & (columns > 0) & (batch.letters[starts - 1] != SPACE), len(counts), codes)
+        return pl.Series([*(self._separator * count for count in counts), self._dialect.gap]).gather(codes)

@@ -1,0 +1,101 @@
+"""Open an input as the table that its bytes say it is, and an output in the format that its name asks for."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from pathlib import PurePath
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+
+from tabfill.errors import TabfillError, UsageError
+from tabfill.files import compression
+from tabfill.files.conversion import ToCsv, ToParquet, Typing
+from tabfill.files.csv_input import CsvInput
+from tabfill.files.csv_output import CsvCopy
+from tabfill.files.dialect import Expectation
+from tabfill.files.output import is_standard_output, whole_or_absent
+from tabfill.files.source import Source, spool
+from tabfill.options import Reading
+from tabfill.table import Edits
+
+if TYPE_CHECKING:
+    from tabfill.files.parquet import ParquetInput
+
+Table: TypeAlias = "CsvInput | ParquetInput"
+
+SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".parq": "parquet"}
+_PARQUET = re.compile(rb"PAR1[\x00-\x08\x0e-\x1f]")
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip archive, a workbook or a checkpoint",
+    b"\xd0\xcf\x11\xe0": "an old Excel workbook",
+    b"ARROW1\0": "an Arrow file",
+    b"SQLite format 3": "an SQLite database",
+    b'{"': "JSON",
+    b'[{"': "JSON",
+}
+
+
+class Writer(Protocol):
+    def write(self, batch: Any, edits: Edits) -> None: ...
+
+    def finish(self) -> None: ...
+
+
+def open_table(source: Source, reading: Reading, expected: Expectation = Expectation()) -> Table:  # noqa: B008
+    for magic, what in _OTHER_FORMATS.items():
+        if source.head.startswith(magic):
+            raise TabfillError(f"{source.name} is {what}; tabfill reads CSV and Parquet")
+    chunks = source.chunks()
+    first = next(chunks, b"") if source.compression else b""
+    if not _PARQUET.match(first or source.head):
+        return CsvInput(source, chain([first], chunks), reading, expected)
+    from tabfill.files.parquet import ParquetInput
+
+    return ParquetInput(spool(chain([first], chunks)) if source.compression else source.seekable(), source.name)
+
+
+class Target(NamedTuple):
+    """An output that is open, before anything is known of the edits."""
+
+    stream: IO[bytes]
+    format: str
+
+    def writer(
+        self, table: Table, typing: Typing, stacks_copies: bool = False, nullable: frozenset[str] = frozenset()
+    ) -> Writer:
+        if isinstance(table, CsvInput):
+            if self.format == "parquet":
+                return ToParquet(self.stream, typing)
+            if self.format == "csv" or table.dialect.delimiter == "\t":
+                return CsvCopy(table, self.stream, stacks_copies)
+        elif self.format == "parquet":
+            from tabfill.files.parquet import ParquetCopy
+
+            return ParquetCopy(table, self.stream, nullable)
+        return ToCsv(self.stream, "\t" if self.format == "tsv" else ",")
+
+
+@contextmanager
+def open_target(
+    path: str | None, wanted_format: str | None, source: Source, input_format: str, together: ExitStack | None = None
+) -> Iterator[Target]:
+    name = PurePath("" if is_standard_output(path) else path or "")
+    packing = compression.by_suffix(name.suffix)
+    named_format = SUFFIXES.get((name.with_suffix("") if packing else name).suffix.lower())
+    chosen = wanted_format or named_format or input_format
+    if source.is_same_file(path):
+        if is_standard_output(path):
+            raise UsageError("standard output is the input file itself; name it with -o to replace it safely")
+        packing = packing or source.compression
+    is_copy = chosen == input_format == "csv" and not packing
+    with ExitStack() as stack:
+        stream = stack.enter_context(whole_or_absent(path, source.status.st_size if is_copy else 0, together))
+        if stream.isatty() and chosen == "parquet":
+            raise UsageError(
+                "Parquet is not written to a terminal; give -o FILE, redirect the output, or use --format csv"
+            )
+        packed = packing.writer(stream) if packing else stream
+        yield Target(packed, chosen)
+        # Only success closes the archive, so that a reader of a pipe can tell a failure.
+        if packing:
+            packed.close()

@@ -1,0 +1,223 @@
+"""Turn each batch of one table into the edits that fill it."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tabfill import relations
+from tabfill.auditing import audit
+from tabfill.columns.absence import inapplicable
+from tabfill.columns.base import Flags, Values
+from tabfill.columns.dates import DateColumn
+from tabfill.columns.numbers import NumberColumn
+from tabfill.columns.reader import SchemaReader
+from tabfill.encoding import believable
+from tabfill.errors import TabfillError, listed
+from tabfill.methods.layout import Matrix
+from tabfill.options import Filling, Reading, find_columns
+from tabfill.report import Report, Tally
+from tabfill.table import Edits, Positions, Rows, scatter
+
+if TYPE_CHECKING:
+    from tabfill.imputer import Imputer
+
+DRAW_COLUMNS = (".imp", ".id")
+
+
+class _Task(NamedTuple):
+    values: Values
+    """The believable cells, and those that exact relations gave."""
+    holes: Flags
+    wanted: Flags
+    exact: Flags
+
+    @property
+    def for_model(self) -> Flags:
+        return self.wanted & ~self.exact
+
+
+class Filler:
+    """Fills the batches of one table, in any order, and keeps the report on them."""
+
+    def __init__(
+        self,
+        imputer: "Imputer",
+        names: list[str],
+        filling: Filling,
+        reading: Reading,
+        constants: Mapping[str, str | None] = {},
+        report: Report | None = None,
+    ) -> None:
+        """`constants` are columns that the table's path gives, and `report` is one to add to."""
+        study = imputer.study
+        self.imputer, self.filling, self.names = imputer, filling, names
+        self.reader = SchemaReader(study.schema, names, reading, study.reading, constants)
+        self.report = report or Report({}, imputer.has_history, list(imputer.notes))
+        self.report.tallies |= {name: Tally(name) for name in names if name not in self.report.tallies}
+        self._chosen = set(find_columns(filling.columns, names) or names)
+        self._sources = {index: name for index, name in enumerate(self.reader.sources) if name is not None}
+        self._closed = {index: self._why_closed(index) for index in self._sources}
+        order = {name: place for place, name in enumerate(names)}
+        self.fillable = sorted(
+            (index for index in self._sources if not self._closed[index]), key=lambda index: order[self._sources[index]]
+        )
+        for index, name in self._sources.items():
+            self.report.tallies[name].usual_hole_share = study.hole_shares[self.reader.columns[index].name]
+        self.refuse_clashes(
+            [self._sources[index] + suffix for index in self.fillable for suffix in self._suffixes(index)]
+        )
+
+    def refuse_clashes(self, added: list[str]) -> None:
+        if clashes := sorted(set(added) & set(self.names)):
+            raise TabfillError(
+                f"the input already has {listed(clashes)}, which this command would add; rename or drop it"
+            )
+
+    def fill(self, rows: Rows) -> Edits:
+        task, filling = self._prepare(rows, counted=True), self.filling
+        ends, sure = (task.values, task.values), task.exact.astype(float)
+        if task.for_model.any():
+            imputer, encoding = self.imputer, self.imputer.encoding
+            wants_confidence = filling.interval is not None or filling.min_confidence is not None
+            fills = imputer.model.fill(
+                encoding.matrix(task.values),
+                encoding.mask(task.for_model),
+                imputer.runtime,
+                filling.interval,
+                wants_confidence,
+            )
+            if filling.interval is not None:
+                ends = (
+                    self._decode(task, fills.low, numbers_only=True),
+                    self._decode(task, fills.high, numbers_only=True),
+                )
+            if wants_confidence:
+                sure = np.where(task.for_model, fills.confidence[:, encoding.positions], sure)
+            task = task._replace(values=self._decode(task, fills.values))
+        if filling.min_confidence is not None:
+            unsure = task.wanted & (sure < filling.min_confidence)
+            self._count_left(unsure, "unsure")
+            task = task._replace(wanted=task.wanted & ~unsure)
+        return self._edits(rows, task, True, ends, sure)
+
+    def draw(self, rows: Rows, number: int, seed: int) -> Edits:
+        """Draws count from 1, and the report describes that one. Number 0 is the rows as they are, with every hole empty."""
+        if not number:
+            return self._emptied(rows)
+        task = self._prepare(rows, counted=number == 1)
+        if task.for_model.any():
+            imputer, encoding = self.imputer, self.imputer.encoding
+            drawn = imputer.model.draw(
+                encoding.matrix(task.values), encoding.mask(task.for_model), imputer.runtime, seed, number, rows.start
+            )
+            task = task._replace(values=self._decode(task, drawn))
+        return self._edits(rows, task, counted=number == 1)
+
+    def long_draw(self, rows: Rows, number: int, seed: int) -> Edits:
+        """A draw in mice's long format."""
+        edits = self.draw(rows, number, seed)
+        count = rows.frame.height
+        labels = (np.full(count, number), np.arange(rows.start + 1, rows.start + count + 1))
+        edits.before = [pl.Series(name, values) for name, values in zip(DRAW_COLUMNS, labels, strict=True)]
+        return edits
+
+    def _emptied(self, rows: Rows) -> Edits:
+        holes = self.reader.read(rows).holes
+        edits = self._edits(rows, _Task(np.empty(holes.shape), holes, holes & False, holes & False), counted=False)
+        for index, name in self._sources.items():
+            edits.cells[name] = _nulls(
+                holes[:, index], edits.cells[name][1].dtype if name in edits.cells else rows.frame[name].dtype
+            )
+        return Edits(
+            edits.cells
+            | {
+                name: _nulls(self.reader.other_holes(rows, name), rows.frame[name].dtype)
+                for name in self.reader.others
+                if rows.from_text
+            },
+            after=edits.after,
+        )
+
+    def _why_closed(self, index: int) -> str | None:
+        column = self.reader.columns[index]
+        if self._sources[index] not in self._chosen:
+            return "not_chosen"
+        if column.name == self.imputer.study.schema.label:
+            return "label"
+        return "date" if column.kind == "date" and not self.filling.fill_all else None
+
+    def _suffixes(self, index: int) -> list[str]:
+        is_number = isinstance(self.reader.columns[index], NumberColumn | DateColumn)
+        interval = [] if self.filling.interval is None else ["_low", "_high"] if is_number else ["_confidence"]
+        return ["_imputed"] * self.filling.flags + interval
+
+    def _prepare(self, rows: Rows, counted: bool) -> _Task:
+        study, columns = self.imputer.study, self.reader.columns
+        grid = self.reader.read(rows)
+        values = believable(columns, grid.values)
+        if counted:
+            audit(self.report, self.reader, rows, grid, values, self._chosen)
+        wanted = grid.holes.copy(order="F")
+        for index, reason in self._closed.items():
+            if reason:
+                self.report.tallies[self._sources[index]].left[reason] += int(wanted[:, index].sum()) * counted
+                wanted[:, index] = False
+        if study.schema.absences and not self.filling.fill_all:
+            absent = wanted & inapplicable(study.schema.absences, values)
+            self._count_left(absent & counted, "does_not_apply")
+            wanted &= ~absent
+        return _Task(values, grid.holes, wanted, relations.solve(study.relations, columns, values, wanted))
+
+    def _count_left(self, cells: Flags, reason: str) -> None:
+        for index, name in self._sources.items():
+            self.report.tallies[name].left[reason] += int(cells[:, index].sum())
+
+    def _decode(self, task: _Task, matrix: Matrix, numbers_only: bool = False) -> Values:
+        values, for_model = task.values.copy(order="F"), task.for_model
+        for index in self.fillable:
+            if not numbers_only or isinstance(self.reader.columns[index], NumberColumn | DateColumn):
+                rows = np.flatnonzero(for_model[:, index])
+                values[rows, index] = self.imputer.encoding.decode(matrix, rows, index)
+        return values
+
+    def _edits(
+        self,
+        rows: Rows,
+        task: _Task,
+        counted: bool,
+        ends: tuple[Values, Values] | None = None,
+        sure: Values | None = None,
+    ) -> Edits:
+        edits = Edits()
+        for index in self.fillable:
+            column, name, dtype = self.reader.columns[index], self._sources[index], self.reader.target_type(rows, index)
+            places = np.flatnonzero(task.wanted[:, index])
+            cells = column.write(task.values[places, index], dtype)
+            unfit = cells.null_count()
+            if unfit:
+                places, cells = places[cells.is_not_null().to_numpy()], cells.drop_nulls()
+            edits.cells[name] = places, cells
+            if counted:
+                tally = self.report.tallies[name]
+                tally.filled += len(places)
+                tally.exact += int(task.exact[places, index].sum())
+                tally.left["type"] += unfit
+            for suffix in self._suffixes(index):
+                if suffix == "_imputed":
+                    added = pl.Series(np.bincount(places, minlength=rows.frame.height) > 0)
+                else:
+                    assert ends is not None and sure is not None
+                    part = (
+                        pl.Series(sure[places, index].round(3))
+                        if suffix == "_confidence"
+                        else column.write(ends[suffix == "_high"][places, index], dtype)
+                    )
+                    added = scatter(part.clear(rows.frame.height), places, part)
+                edits.after.append(added.rename(name + suffix))
+        return edits
+
+
+def _nulls(holes: Flags, dtype: pl.DataType) -> tuple[Positions, pl.Series]:
+    return np.flatnonzero(holes), pl.Series(dtype=dtype).clear(int(holes.sum()))

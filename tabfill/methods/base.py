@@ -1,0 +1,153 @@
+"""What a method must provide to be trained, saved and run by the shared code."""
+
+import dataclasses
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self
+
+import jax
+import numpy as np
+
+from tabfill.errors import UsageError, quoted, unknown_name
+from tabfill.methods.layout import Layout, Marginals, Matrix, Tree
+
+EFFORT_FACTORS = {"fast": 0.3, "standard": 1.0, "best": 6.0}
+SWITCHES = {"1": True, "true": True, "on": True, "yes": True, "0": False, "false": False, "off": False, "no": False}
+
+
+class Batch(NamedTuple):
+    """One training step's input."""
+
+    truth: jax.Array
+    hidden: jax.Array
+    """Observed cells that the network is not shown in this step."""
+    pace: jax.Array
+    """The share of the full learning rate to use."""
+    key: jax.Array
+
+
+class Estimates(NamedTuple):
+    """A prediction for every cell. The first axis of `means` and `classes` runs over the method's experts."""
+
+    means: Any
+    knots: Any
+    classes: Any
+
+
+def join_estimates(parts: Iterable[Estimates]) -> Estimates:
+    means, knots, classes = zip(*parts, strict=True)
+    return Estimates(np.concatenate(means, axis=1), np.concatenate(knots), np.concatenate(classes, axis=1))
+
+
+class Job(NamedTuple):
+    """What a method may base its default settings on."""
+
+    layout: Layout
+    rows: int
+    hole_share: float
+    effort: str
+
+
+def setting(default: Any, low: float = 0, high: float = math.inf, *, compiled: bool = True) -> Any:
+    """Declare a numeric setting. One that compiled code does not read never causes a recompilation."""
+    return field(default=default, compare=compiled, metadata={"range": (low, high)})
+
+
+def choice(*options: str) -> Any:
+    """Declare a setting that is one of some words, the first by default."""
+    return field(default=options[0], metadata={"options": options})
+
+
+@dataclass(frozen=True)
+class Method(ABC):
+    """A method with all of its settings. It holds no state, so it can be the static part of compiled code."""
+
+    layout: Layout
+    steps: int = setting(1000, 1, 10**7, compiled=False)
+    members: int = setting(1, 1, 64, compiled=False)
+    hide: float = setting(0.25, 0, 0.6, compiled=False)
+    decay: bool = field(default=True, compare=False)
+    batch: int = setting(256, 2, 65536)
+    learning_rate: float = setting(0.003, 0, 1e6)
+
+    experts: ClassVar[tuple[int, int]] = (1, 1)
+    """How many estimates `predict` gives of each number, and of each category."""
+    draws_from_noise: ClassVar[bool] = False
+
+    @classmethod
+    def configure(cls, job: Job, overrides: Mapping[str, object]) -> Self:
+        chosen = cls.parse_settings(overrides)
+        return cls(job.layout, **(cls.defaults(job, chosen) | chosen))
+
+    @classmethod
+    def parse_settings(cls, given: Mapping[str, object]) -> dict[str, Any]:
+        fields = {entry.name: entry for entry in dataclasses.fields(cls) if entry.name != "layout"}
+        parsed = {}
+        for spelled, value in given.items():
+            name = spelled.replace("-", "_")
+            if name not in fields:
+                raise unknown_name("setting", name, fields)
+            parsed[name] = _parse_setting(fields[name], str(value).lower())
+        return parsed
+
+    def settings(self) -> dict[str, Any]:
+        return {entry.name: getattr(self, entry.name) for entry in dataclasses.fields(self) if entry.name != "layout"}
+
+    @classmethod
+    @abstractmethod
+    def defaults(cls, job: Job, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        """The settings that depend on the table, the effort, or a preset among the chosen settings."""
+
+    @abstractmethod
+    def shapes(self, marginals: Marginals) -> Tree:
+        """The shape and type of each array that `predict` needs."""
+
+    def initialise(self, shapes: Tree, rows: Matrix, marginals: Marginals, rng: np.random.Generator) -> Tree:
+        """The variables of an untrained member."""
+        return random_arrays(shapes, rng)
+
+    @abstractmethod
+    def begin(self, variables: Tree, marginals: Marginals, key: jax.Array) -> Tree:
+        """The rest of the training state, such as optimisers and a discriminator."""
+
+    @abstractmethod
+    def step(self, variables: Tree, state: Tree, marginals: Marginals, batch: Batch) -> tuple[Tree, Tree, jax.Array]:
+        """Train on one batch. Returns the new variables, the new state and the loss."""
+
+    @abstractmethod
+    def predict(self, variables: Tree, marginals: Marginals, rows: jax.Array, noise: jax.Array) -> Estimates:
+        """Estimate each row's unknown cells from that row alone. `noise` is uniform, one value a cell."""
+
+
+def random_arrays(shapes: Tree, rng: np.random.Generator) -> Tree:
+    """Initialise a Flax model in NumPy, which saves compiling its initialisers."""
+
+    def make(path: tuple[Any, ...], shape: jax.ShapeDtypeStruct) -> Matrix:
+        name = path[-1].key
+        if name.endswith("kernel"):
+            return rng.standard_normal(shape.shape, np.float32) / np.float32(math.sqrt(max(1, shape.shape[-2])))
+        return np.full(shape.shape, name in ("scale", "var"), np.float32)
+
+    return jax.tree.map_with_path(make, shapes)
+
+
+def _parse_setting(entry: "dataclasses.Field[Any]", text: str) -> object:
+    if "options" in entry.metadata:
+        if text not in entry.metadata["options"]:
+            raise unknown_name(entry.name, text, entry.metadata["options"])
+        return text
+    if entry.type is bool:
+        if text not in SWITCHES:
+            raise UsageError(f"the setting {entry.name} is on or off, not {quoted(text)}")
+        return SWITCHES[text]
+    low, high = entry.metadata["range"]
+    try:
+        value = int(text) if entry.type is int else float(text)
+    except ValueError:
+        value = math.nan
+    if not (low <= value <= high and math.isfinite(value)):
+        kind = "a whole number" if entry.type is int else "a number"
+        raise UsageError(f"the setting {entry.name} is {kind} from {low:g} to {high:g}, not {quoted(text)}")
+    return value

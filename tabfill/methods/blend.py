@@ -1,0 +1,175 @@
+"""The default method: a network that predicts hidden cells, helped by and blended with a Gaussian."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from tabfill.methods import cells, gaussian
+from tabfill.methods.base import EFFORT_FACTORS, Batch, Estimates, Job, Method, random_arrays, setting
+from tabfill.methods.layout import Indices, Marginals, Matrix, Tree
+from tabfill.methods.optimisers import descend, make_optimiser
+
+
+class Network(nn.Module):
+    """Pre-norm residual blocks with gated units. Their weights are stacked, so Muon treats them in one batch."""
+
+    width: int
+    depth: int
+    outputs: int
+
+    @nn.compact
+    def __call__(self, features: jax.Array, keep: jax.Array | None = None) -> jax.Array:
+        gate, value, back = (
+            self.param(name, nn.initializers.zeros, (self.depth, self.width, self.width))
+            for name in ("gate_kernel", "value_kernel", "back")
+        )
+        hidden = nn.Dense(self.width, name="embed")(features)
+        for block in range(self.depth):
+            normed = _normalise(hidden)
+            units = nn.silu(normed @ gate[block]) * (normed @ value[block])
+            hidden += (units if keep is None else units * keep[block]) @ back[block]
+        return nn.Dense(self.outputs, name="heads")(_normalise(hidden))
+
+
+def _normalise(hidden: jax.Array) -> jax.Array:
+    return hidden * jax.lax.rsqrt(jnp.square(hidden).mean(axis=1, keepdims=True) + 1e-6)
+
+
+@dataclass(frozen=True)
+class Blend(Method):
+    learning_rate: float = setting(0.02, 0, 1e6)
+    width: int = setting(128, 4, 2048)
+    depth: int = setting(3, 1, 16)
+    dropout: float = setting(0.0, 0, 0.9)
+    weight_decay: float = setting(0.01, 0, 10)
+    distribution_weight: float = setting(0.3, 0, 100)
+    gaussian_size: int = setting(160, 0, gaussian.DENSE_LIMIT)
+    solver_steps: int = setting(10, 0, 1000)
+
+    experts: ClassVar[tuple[int, int]] = (4, 3)
+
+    @classmethod
+    def defaults(cls, job: Job, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        if job.rows < 1500:
+            tier = {
+                "steps": 150,
+                "batch": 128,
+                "members": 4,
+                "dropout": 0.3,
+                "width": 64,
+                "depth": 2,
+                "solver_steps": 20,
+            }
+        elif job.rows < 10_000:
+            tier = {"steps": 400, "batch": 512, "members": 2, "dropout": 0.15}
+        else:
+            tier = {"steps": 500, "batch": 512, "members": 2}
+        return tier | {"steps": round(tier["steps"] * EFFORT_FACTORS[job.effort])}
+
+    @cached_property
+    def _network(self) -> Network:
+        return Network(self.width, self.depth, self.layout.numbers * (1 + self.layout.knots) + self.layout.classes)
+
+    @cached_property
+    def _dimensions(self) -> Indices:
+        return gaussian.dimensions(self.layout, self.gaussian_size)
+
+    @cached_property
+    def _weights(self) -> Matrix:
+        return np.where(self._dimensions < self.layout.numbers, 1, gaussian.CLASS_WEIGHT).astype(np.float32)
+
+    @cached_property
+    def _optimiser(self) -> optax.GradientTransformation:
+        return make_optimiser("muon", self.learning_rate, self.weight_decay)
+
+    def shapes(self, marginals: Marginals) -> Tree:
+        layout, size = self.layout, len(self._dimensions)
+        inputs = layout.numbers * layout.knots + layout.classes + layout.columns + size - layout.numbers
+        network = jax.eval_shape(lambda: self._network.init(jax.random.key(0), jnp.zeros((1, inputs))))
+        partner = {name: jax.ShapeDtypeStruct(shape, jnp.float32) for name, shape in gaussian.shapes(size).items()}
+        return {"params": network["params"], "gaussian": partner}
+
+    def initialise(self, shapes: Tree, rows: Matrix, marginals: Marginals, rng: np.random.Generator) -> Tree:
+        layout, classes = self.layout, self._dimensions[self.layout.numbers :] - self.layout.numbers
+        params = random_arrays(shapes["params"], rng)
+        # Untrained, the network then repeats the Gaussian's mean and each column's own distribution.
+        params["heads"]["kernel"] *= 0
+        values = rows[rng.permutation(len(rows))[:20_000]][:, layout.flat_owners[self._dimensions]]
+        known = ~np.isnan(values)
+        values[:, layout.numbers :] = values[:, layout.numbers :] == layout.codes[classes]
+        return {
+            "params": params,
+            "gaussian": gaussian.fit(np.nan_to_num(values) * self._weights, known, layout.numbers, rng),
+        }
+
+    def begin(self, variables: Tree, marginals: Marginals, key: jax.Array) -> Tree:
+        return self._optimiser.init(variables["params"])
+
+    def step(self, variables: Tree, state: Tree, marginals: Marginals, batch: Batch) -> tuple[Tree, Tree, jax.Array]:
+        layout = self.layout
+        truth = cells.unpack(batch.truth, layout)
+        features, linear = self._read(variables, marginals, jnp.where(batch.hidden, jnp.nan, batch.truth))
+        keep = None
+        if self.dropout:
+            bits = jax.random.bits(jax.random.wrap_key_data(batch.key), (self.depth, self.batch, self.width), jnp.uint8)
+            keep = (bits >= round(256 * self.dropout)).astype(jnp.float32) / (1 - self.dropout)
+
+        def loss_of(params: Tree) -> jax.Array:
+            means, knots, classes = self._forward(params, marginals, features, linear, keep)
+            # Huber's loss keeps the gradient of one extreme cell from swamping its batch.
+            numbers = 2 * optax.huber_loss(means, truth.numbers, delta=3.0)
+            numbers += self.distribution_weight * cells.knot_loss(knots, truth, marginals)
+            losses = jnp.concatenate([numbers, cells.class_loss(classes, truth, layout)], axis=1)
+            return cells.masked_mean(losses, batch.hidden.astype(jnp.float32) * layout.targets[None].astype("float32"))
+
+        loss, gradients = jax.value_and_grad(loss_of)(variables["params"])
+        params, state = descend(self._optimiser, variables["params"], state, gradients, batch.pace)
+        return variables | {"params": params}, state, loss
+
+    def predict(self, variables: Tree, marginals: Marginals, rows: jax.Array, noise: jax.Array) -> Estimates:
+        count = self.layout.numbers
+        features, linear = self._read(variables, marginals, rows)
+        means, knots, classes = self._forward(variables["params"], marginals, features, linear)
+        knots = jnp.exp(knots)
+        shares = jnp.broadcast_to(marginals.class_shares[None], classes.shape)
+        linear_classes = shares.at[:, self._dimensions[count:] - count].set(linear[:, count:].clip(0, 1))
+        return Estimates(
+            means=jnp.stack(
+                [means, (knots * marginals.knots[None]).sum(axis=2), linear[:, :count], jnp.zeros_like(means)]
+            ),
+            knots=knots,
+            classes=jnp.stack([jnp.exp(classes), linear_classes, shares]),
+        )
+
+    def _read(self, variables: Tree, marginals: Marginals, rows: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The network's input, and the rows as the Gaussian completes them."""
+        layout, partner = self.layout, variables["gaussian"]
+        shown = cells.unpack(rows, layout)
+        known = shown.known[:, layout.flat_owners[self._dimensions]]
+        centred = (shown.flat[:, self._dimensions] * self._weights[None] - partner["mean"][None]) * known
+        centred = gaussian.complete(partner, centred, 1 - known, self.solver_steps, loop=partial(jax.lax.fori_loop, 0))
+        linear = (centred + partner["mean"][None]) / self._weights[None]
+        usual = 1 - jnp.cumsum(marginals.knot_shares, axis=1)[None, :, :-1]
+        bins = (cells.thermometer(shown.numbers, marginals) - usual) * shown.known[:, : layout.numbers, None]
+        classes = (shown.one_hot - marginals.class_shares[None]) * shown.known[:, layout.numbers + layout.owners]
+        parts = [bins.reshape(len(rows), -1), 2 * classes, cells.soft_clip(centred), 1 - shown.known]
+        return jnp.concatenate(parts, axis=1), linear
+
+    def _forward(
+        self, params: Tree, marginals: Marginals, features: jax.Array, linear: jax.Array, keep: jax.Array | None = None
+    ) -> tuple[jax.Array, jax.Array, jax.Array]:
+        count = self.layout.numbers
+        outputs = jnp.asarray(self._network.apply({"params": params}, features, keep))
+        shifts, knots, classes = jnp.split(outputs, [count, count * (1 + self.layout.knots)], axis=1)
+        return (
+            linear[:, :count] + 0.5 * shifts,
+            cells.knot_log_odds(3 * knots, marginals),
+            cells.class_log_odds(2 * classes, self.layout, marginals),
+        )

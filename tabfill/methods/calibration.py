@@ -1,0 +1,69 @@
+"""Learn from held-out cells how wide intervals and draws must be, and how sure a category is."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tabfill.methods.layout import Layout, Marginals, Mask, Matrix
+from tabfill.methods.predictive import Bins, Distribution, sharpen
+from tabfill.methods.stacking import Forecast
+
+COVERAGES = np.concatenate([np.linspace(0, 0.9, 19), np.linspace(0.91, 1, 10)])
+POWERS = np.geomspace(0.4, 2.5, 15)
+PRIOR_CELLS = 100
+MOST_CELLS = 800
+
+
+class Calibration(NamedTuple):
+    spreads: Matrix
+    """For each number column, how far its distribution is stretched."""
+    levels: Matrix
+    """For each number column, the central share of its distribution that covers each of COVERAGES."""
+    powers: Matrix
+    """For each category column, the power that its probabilities are raised to."""
+
+    def level(self, column: int, coverage: float) -> float:
+        return float(np.interp(coverage, COVERAGES, self.levels[column]))
+
+
+def central_interval(distribution: Distribution, level: Matrix | float, spread: float) -> tuple[Matrix, Matrix]:
+    tail = np.clip((1 - level) / 2, 1e-6, 0.5)
+    return distribution.quantile(tail, spread), distribution.quantile(1 - tail, spread)
+
+
+def calibrate(
+    forecast: Forecast, truth: Matrix, hidden: Mask, repeats: float, marginals: Marginals, layout: Layout
+) -> Calibration:
+    spreads, powers = np.ones(layout.numbers, np.float32), np.ones(len(layout.sizes), np.float32)
+    levels = np.tile(COVERAGES.astype(np.float32), (layout.numbers, 1))
+    trust = np.zeros((layout.numbers, 1))
+    needed = []
+    for column in np.flatnonzero(hidden.any(axis=0) & layout.targets):
+        rows = np.flatnonzero(hidden[:, column])
+        rows = rows[:: 1 + len(rows) // min(MOST_CELLS, 50_000 // layout.columns)]
+        true, evidence = truth[rows, column], min(len(rows), len(truth) / repeats)
+        if column >= layout.numbers:
+            powers[column - layout.numbers] = _best_power(forecast.classes[rows, layout.span(column)], true, evidence)
+            continue
+        distribution = Bins(marginals, column).distribution(forecast.means[rows, column], forecast.knots[rows, column])
+        spreads[column] = min(2, np.abs(true - distribution.means).mean() / (distribution.deviation().mean() + 1e-9))
+        needed.append(_levels_needed(distribution, true, spreads[column]))
+        levels[column], trust[column] = np.quantile(needed[-1], COVERAGES), evidence / (evidence + PRIOR_CELLS)
+    if needed:
+        levels = (trust * levels + (1 - trust) * np.quantile(np.concatenate(needed), COVERAGES)).astype(np.float32)
+    return Calibration(spreads, levels, powers)
+
+
+def _levels_needed(distribution: Distribution, true: Matrix, spread: float) -> Matrix:
+    """The narrowest central interval that holds each true value, by bisection."""
+    level = np.ones(len(true), np.float32)
+    for stride in 0.5 ** np.arange(1, 10, dtype=np.float32):
+        low, high = central_interval(distribution, level - stride, spread)
+        level -= stride * ((low <= true) & (true <= high))
+    return level
+
+
+def _best_power(chances: Matrix, true: Matrix, evidence: float) -> float:
+    hits = (np.arange(len(true)), true.astype(np.intp))
+    surprise = np.array([-np.log(sharpen(chances, power)[hits] + 1e-3).mean() for power in POWERS])
+    return float(POWERS[(evidence * surprise + 8 * np.log(POWERS) ** 2).argmin()])

@@ -1,0 +1,91 @@
+"""Each method's two compiled programs. They are kept, so later fits of the same shape compile nothing."""
+
+import math
+import threading
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import Any
+
+import jax
+import numpy as np
+
+from tabfill.methods.base import Batch, Estimates, Method, join_estimates
+from tabfill.methods.layout import GRID_LEVELS, Layout, Marginals, Matrix, Tree
+
+STEPS_PER_CALL = 10
+
+
+def marginal_shapes(layout: Layout) -> Marginals:
+    knots = shape(layout.numbers, layout.knots)
+    grid = shape(layout.numbers, len(GRID_LEVELS))
+    return Marginals(knots, knots, shape(layout.classes), grid, shape(layout.numbers, dtype=bool))
+
+
+def shape(*sizes: int, dtype: Any = np.float32) -> Any:
+    return jax.ShapeDtypeStruct(sizes, dtype)
+
+
+class Programs:
+    """Compiles on first use, once, whichever thread asks."""
+
+    def __init__(self, method: Method, device: Any) -> None:
+        self.method, self.device = method, device
+        self._programs: dict[str, Any] = {}
+        self._locks = {"begin": threading.Lock(), "train": threading.Lock(), "predict": threading.Lock()}
+        layout = method.layout
+        # One block size for any number of rows makes a row's arithmetic the same wherever it stands.
+        self.block = 512 if layout.numbers * layout.knots + layout.classes <= 8192 else 128
+
+    @cached_property
+    def variable_shapes(self) -> Tree:
+        return self.method.shapes(marginal_shapes(self.method.layout))
+
+    def beginner(self) -> Callable[..., Tree]:
+        return self._compile("begin", self.method.begin, shape(2, dtype=np.uint32))
+
+    def trainer(self) -> Callable[..., tuple[Tree, Tree, jax.Array]]:
+        """A program that takes STEPS_PER_CALL steps."""
+        method = self.method
+
+        def train(variables: Tree, marginals: Marginals, state: Tree, batches: Batch) -> tuple[Tree, Tree, jax.Array]:
+            def step(carried: tuple[Tree, Tree], batch: Batch) -> tuple[tuple[Tree, Tree], jax.Array]:
+                variables, state, loss = method.step(*carried, marginals, batch)
+                return (variables, state), loss
+
+            (variables, state), losses = jax.lax.scan(step, (variables, state), batches)
+            return variables, state, losses.mean()
+
+        cells = (STEPS_PER_CALL, method.batch, method.layout.columns)
+        batches = Batch(shape(*cells), shape(*cells, dtype=bool), shape(cells[0]), shape(cells[0], 2, dtype=np.uint32))
+        state = jax.eval_shape(
+            method.begin, self.variable_shapes, marginal_shapes(method.layout), shape(2, dtype=np.uint32)
+        )
+        return self._compile("train", train, state, batches)
+
+    def predictor(self) -> Callable[..., Estimates]:
+        rows = shape(self.block, self.method.layout.columns)
+        return self._compile("predict", self.method.predict, rows, rows)
+
+    def predict(self, variables: Tree, marginals: Marginals, rows: Matrix, noise: Matrix | None = None) -> Estimates:
+        """Predict any number of rows. Without noise, each cell gets the median of its noise."""
+        count, blocks = len(rows), max(1, math.ceil(len(rows) / self.block))
+        padded = np.zeros((2, blocks * self.block, rows.shape[1]), np.float32)
+        padded[0, :count], padded[1, :count] = rows, 0.5 if noise is None else noise
+        parts = [self.predictor()(variables, marginals, *block) for block in np.split(padded, blocks, axis=1)]
+        means, knots, classes = join_estimates(parts)
+        return Estimates(means[:, :count], knots[:count], classes[:, :count])
+
+    def _compile(self, name: str, function: Callable[..., Any], *shapes: Tree) -> Any:
+        with self._locks[name]:
+            if name not in self._programs:
+                arguments = (self.variable_shapes, marginal_shapes(self.method.layout), *shapes)
+                # A GPU would otherwise multiply in reduced precision, and disagree with a CPU.
+                with jax.default_matmul_precision("float32"):
+                    placed = jax.sharding.SingleDeviceSharding(self.device)
+                    self._programs[name] = jax.jit(function, in_shardings=placed).lower(*arguments).compile()
+            return self._programs[name]
+
+
+@lru_cache(maxsize=8)
+def programs_for(method: Method, device: Any) -> Programs:
+    return Programs(method, device)

@@ -1,0 +1,80 @@
+"""GAIN: Yoon, Jordon and van der Schaar, "Missing Data Imputation using Generative Adversarial Nets", 2018."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from tabfill.methods.adversarial import PAPER_PRESET, Adversarial, Heads
+from tabfill.methods.base import EFFORT_FACTORS, Job, choice, setting
+from tabfill.methods.layout import Layout
+
+
+def _hidden_layers(hidden: jax.Array, width: int, depth: int) -> jax.Array:
+    for layer in range(depth):
+        hidden = nn.relu(nn.Dense(width, name=f"layer{layer}")(hidden))
+    return hidden
+
+
+class Generator(nn.Module):
+    layout: Layout
+    width: int
+    depth: int
+    shortcut: bool
+
+    @nn.compact
+    def __call__(self, features: jax.Array, training: bool) -> tuple[jax.Array, jax.Array]:
+        hidden = _hidden_layers(features, self.width, self.depth)
+        return Heads(self.layout, name="heads")(hidden, features if self.shortcut else None)
+
+
+class Discriminator(nn.Module):
+    columns: int
+    width: int
+
+    @nn.compact
+    def __call__(self, completed: jax.Array, hint: jax.Array) -> jax.Array:
+        return nn.Dense(self.columns)(_hidden_layers(jnp.concatenate([completed, hint], axis=1), self.width, 2))
+
+
+@dataclass(frozen=True)
+class Gain(Adversarial):
+    width: int = setting(192, 1, 8192)
+    depth: int = setting(3, 1, 16)
+    discriminator_width: int = setting(64, 1, 8192)
+    hint: str = choice("paper", "code", "none")
+    hint_rate: float = setting(0.9, 0, 1)
+
+    @classmethod
+    def defaults(cls, job: Job, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        if chosen.get("preset") == "paper":
+            width = min(job.layout.numbers + job.layout.classes, 512)
+            return PAPER_PRESET | {
+                "width": width,
+                "discriminator_width": width,
+                "depth": 2,
+                "batch": 128,
+                "steps": 10_000,
+            }
+        steps = 300 if job.rows < 1500 else 1000
+        return {"steps": round(steps * EFFORT_FACTORS[job.effort]), "batch": 512, "shown_weight": 0.05}
+
+    def generator(self) -> nn.Module:
+        return Generator(self.layout, self.width, self.depth, self.shortcut)
+
+    def discriminator(self) -> nn.Module:
+        return Discriminator(self.layout.columns, self.discriminator_width)
+
+    def spread_noise(self, uniform: jax.Array) -> jax.Array:
+        return self.noise * uniform
+
+    def hint_for(self, known: jax.Array, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+        if self.hint == "none":
+            return super().hint_for(known, key)
+        if self.hint == "code":
+            return jnp.where(jax.random.bernoulli(key, self.hint_rate, known.shape), known, 0.0), jnp.ones_like(known)
+        withheld = jax.nn.one_hot(jax.random.randint(key, (len(known),), 0, self.layout.columns), self.layout.columns)
+        return (1 - withheld) * known + 0.5 * withheld, withheld

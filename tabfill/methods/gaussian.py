@@ -1,0 +1,120 @@
+"""A multivariate Gaussian, fitted by stochastic EM, that predicts a row's unknown cells linearly.
+
+Each row has its own pattern of holes, so a direct solve costs a factorisation a row. Conjugate
+gradients on the precision matrix solve all rows at once with a few matrix products, and the same
+lines run in NumPy for fitting and in JAX for predicting.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tabfill.methods.layout import Indices, Layout, Mask, Matrix
+
+Gaussian = dict[str, Any]
+
+DENSE_LIMIT = 256
+RANK = 48
+ROUNDS = 12
+CLASS_WEIGHT = 2.0
+"""Scales a one-hot entry so that an even split has the variance of a z-score."""
+
+
+def dimensions(layout: Layout, budget: int) -> Indices:
+    """The flat entries in the Gaussian: all numbers, and as many of each column's commonest classes as fit."""
+    depth = 2
+    while depth < max(layout.sizes, default=0) and layout.numbers + (layout.codes <= depth).sum() <= budget:
+        depth += 1
+    # The last class of a column follows from the others.
+    last = np.array(layout.sizes, int)[layout.owners] - 1
+    kept = (layout.codes < depth) & ((layout.codes < last) | (last > 1))
+    return np.concatenate([np.arange(layout.numbers), layout.numbers + np.flatnonzero(kept)])
+
+
+def shapes(size: int) -> dict[str, tuple[int, ...]]:
+    """The precision matrix is whole, or else its diagonal minus a product of low rank."""
+    spread = {"precision": (size, size)} if size <= DENSE_LIMIT else {"factors": (size, RANK), "uniques": (size,)}
+    return {"mean": (size,), **spread}
+
+
+def repeat(count: int, body: Callable[[int, Any], Any], state: Any) -> Any:
+    for index in range(count):
+        state = body(index, state)
+    return state
+
+
+def complete(gaussian: Gaussian, start: Any, unknown: Any, iterations: int, push: Any = 0.0, loop: Any = repeat) -> Any:
+    """Move the unknown entries of centred rows to their conditional mean, or to a draw if `push` is noise."""
+    if "precision" in gaussian:
+        diagonal = gaussian["precision"].diagonal()
+    else:
+        diagonal = gaussian["uniques"] - (gaussian["factors"] ** 2).sum(axis=1)
+
+    def times_precision(rows: Any) -> Any:
+        if "precision" in gaussian:
+            return rows @ gaussian["precision"]
+        return rows * gaussian["uniques"][None] - rows @ gaussian["factors"] @ gaussian["factors"].T
+
+    def dot(left: Any, right: Any) -> Any:
+        return (left * right).sum(axis=1, keepdims=True)
+
+    def iterate(_: int, state: Any) -> Any:
+        rows, residual, direction, size = state
+        bent = times_precision(direction) * unknown
+        stride = size / (dot(direction, bent) + 1e-12)
+        residual = residual - stride * bent
+        scaled = residual / diagonal[None]
+        new_size = dot(residual, scaled)
+        return rows + stride * direction, residual, scaled + new_size / (size + 1e-12) * direction, new_size
+
+    residual = (push - times_precision(start)) * unknown
+    direction = residual / diagonal[None]
+    return loop(iterations, iterate, (start, residual, direction, dot(residual, direction)))[0]
+
+
+def fit(values: Matrix, known: Mask, numbers: int, rng: np.random.Generator, least_rows: int = 2000) -> Gaussian:
+    """Fit to rows whose first `numbers` entries are z-scores and whose others are weighted one-hot entries."""
+    count, size = values.shape
+    is_number = np.arange(size) < numbers
+    ridge = np.where(is_number, max(1e-4, 0.5 * (numbers / count) ** 2), 0.01 + size / count).astype(np.float32)
+    # Repeating a small table averages out the noise of the draws.
+    wanted = least_rows * max(1, 100 // max(size, 25))
+    sample = rng.permutation(max(count, min(wanted, 3000, 300_000 // max(size, 1))))[:wanted] % count
+    unknown = (~known[sample]).astype(np.float32)
+    mean = (values * known).sum(axis=0) / np.maximum(known.sum(axis=0), 1).astype(np.float32)
+    rows = (values[sample] - mean) * (1 - unknown)
+    for remaining in range(ROUNDS if unknown.any() else 0, -1, -1):
+        shift = rows.mean(axis=0)
+        mean, rows = mean + shift, rows - shift
+        gaussian = _dense(rows, ridge) if size <= DENSE_LIMIT else _low_rank(rows, count, rng)
+        if remaining:
+            push = 0.0
+            if "precision" in gaussian:
+                root = np.linalg.cholesky(gaussian["precision"]).astype(np.float32)
+                push = rng.standard_normal(rows.shape, np.float32) @ root.T
+            gaussian = {name: array.astype(np.float32) for name, array in gaussian.items()}
+            rows = complete(gaussian, rows, unknown, 5, push)
+    return {name: array.astype(np.float32) for name, array in (gaussian | {"mean": mean}).items()}
+
+
+def _dense(rows: Matrix, ridge: Matrix) -> Gaussian:
+    exact = rows.astype(np.float64)
+    return {"precision": np.linalg.inv(exact.T @ exact / len(rows) + np.diag(ridge))}
+
+
+def _low_rank(rows: Matrix, count: int, rng: np.random.Generator) -> Gaussian:
+    """Probabilistic PCA that keeps only the directions that stand out from sampling noise."""
+    size = rows.shape[1]
+    basis = rng.standard_normal((size, RANK), np.float32)
+    for _ in range(2):
+        basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
+    projected = rows @ basis
+    variances, rotation = np.linalg.eigh(projected.T @ projected / len(rows))
+    total = float(np.square(rows).mean()) * size
+    edge, noise = (1 + np.sqrt(size / count)) ** 2, total / size
+    for _ in range(10):
+        signal = np.maximum(variances - noise * edge, 0)
+        noise = max((total - float(variances[signal > 0].sum())) / size, 0.01)
+    factors = basis @ rotation * np.sqrt(signal / (signal + noise) / noise)
+    return {"factors": factors, "uniques": np.full(size, 1 / noise)}

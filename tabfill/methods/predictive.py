@@ -1,0 +1,74 @@
+"""From a forecast to decisions: the best guess, a quantile or a draw of one column's holes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tabfill.methods.layout import GRID_LEVELS, Marginals, Matrix, nearness
+
+IMPLAUSIBLE = 0.1
+"""A value is never the fill if it is less likely than this share of the likeliest."""
+SPIKE_SHARE = 0.05
+
+
+def nearest_plausible(means: Matrix, chances: Matrix, knots: Matrix) -> Matrix:
+    plausible = chances >= IMPLAUSIBLE * chances.max(axis=1, keepdims=True)
+    return np.asarray(knots[np.where(plausible, np.abs(means[:, None] - knots), np.inf).argmin(axis=1)])
+
+
+def sharpen(chances: Matrix, power: float) -> Matrix:
+    raised = np.maximum(chances, 1e-9) ** np.float32(power)
+    return np.asarray(raised / raised.sum(axis=1, keepdims=True))
+
+
+def pick(chances: Matrix, levels: Any) -> tuple[Any, Any]:
+    """The bin that each level falls in, and how far into it."""
+    cumulative = np.cumsum(chances, axis=1)
+    goals = levels * cumulative[:, -1]
+    rows, bins = np.arange(len(chances)), (cumulative < goals[:, None]).sum(axis=1).clip(max=chances.shape[1] - 1)
+    return bins, (1 - (cumulative[rows, bins] - goals) / np.maximum(chances[rows, bins], 1e-30)).clip(0, 1)
+
+
+class Distribution(NamedTuple):
+    """For some holes of a number column, the chance of each bin of that column's own distribution."""
+
+    lows: Matrix
+    highs: Matrix
+    fixed: Any
+    """The bins that are one frequent value, which is drawn exactly."""
+    chances: Matrix
+    centres: Matrix
+    means: Matrix
+
+    def quantile(self, levels: Any, spread: float) -> Matrix:
+        """Values move from the network's centre to the blended mean, and are stretched by `spread`."""
+        bins, depth = pick(self.chances, levels)
+        values = self.lows[bins] + depth * (self.highs[bins] - self.lows[bins])
+        moved = np.clip(self.means + spread * (values - self.centres), self.lows[0], self.highs[-1])
+        return np.where(self.fixed[bins], values, moved).astype(np.float32)
+
+    def deviation(self) -> Matrix:
+        """The expected distance from the centre."""
+        return np.asarray((self.chances * np.abs((self.lows + self.highs) / 2 - self.centres[:, None])).sum(axis=1))
+
+
+class Bins:
+    """Spreads each knot's probability over the column's own values near it, which keeps spikes and tails."""
+
+    def __init__(self, marginals: Marginals, column: int) -> None:
+        knots, grid = np.unique(marginals.knots[column]), marginals.grid[column]
+        if marginals.discrete[column]:
+            self.lows = self.highs = knots
+            self.fixed, self.shares = np.ones(len(knots), bool), np.eye(len(knots), dtype=np.float32)
+            return
+        self.lows, self.highs, widths = grid[:-1], grid[1:], np.diff(GRID_LEVELS)
+        flat = self.lows == self.highs
+        self.fixed = flat & ((self.lows[:, None] == self.lows) @ (widths * flat) >= SPIKE_SHARE)
+        masses = nearness((self.lows + self.highs) / 2, knots).T * widths + 1e-12
+        self.shares = (masses / masses.sum(axis=1, keepdims=True)).astype(np.float32)
+
+    def distribution(self, means: Matrix, knot_chances: Matrix) -> Distribution:
+        # einsum, unlike BLAS, adds in the same order whatever the number of rows.
+        chances = np.einsum("hk,kb->hb", knot_chances[:, : len(self.shares)], self.shares)
+        centres = (chances * ((self.lows + self.highs) / 2)).sum(axis=1)
+        return Distribution(self.lows, self.highs, self.fixed, chances, centres, means)

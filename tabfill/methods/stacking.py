@@ -1,0 +1,79 @@
+"""Weigh a method's experts, column by column, by how they did on held-out cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tabfill.methods.base import Estimates
+from tabfill.methods.layout import Layout, Mask, Matrix
+
+PRIOR_CELLS = 60
+"""How many cells of its own a column needs before they count as much as the other columns' evidence."""
+
+
+class Weights(NamedTuple):
+    """One row an expert, one column a column."""
+
+    numbers: Matrix
+    categories: Matrix
+
+
+class Forecast(NamedTuple):
+    """The experts' joint prediction for every cell."""
+
+    means: Matrix
+    knots: Matrix
+    classes: Matrix
+
+
+def blend(estimates: Estimates, weights: Weights, layout: Layout) -> Forecast:
+    means = (estimates.means * weights.numbers[:, None]).sum(axis=0)
+    classes = (estimates.classes * weights.categories[:, None, layout.owners]).sum(axis=0)
+    return Forecast(means, estimates.knots, classes)
+
+
+def fit_weights(estimates: Estimates, truth: Matrix, hidden: Mask, repeats: float, layout: Layout) -> Weights:
+    errors = []
+    for column in range(layout.columns):
+        rows = np.flatnonzero(hidden[:, column])
+        if column < layout.numbers:
+            errors.append((estimates.means[:, rows, column] - truth[rows, column])[:, :, None])
+        else:
+            span = layout.span(column)
+            errors.append(estimates.classes[:, rows, span] - (truth[rows, column, None] == layout.codes[span]))
+    # A row that is hidden again and again is still one row's worth of evidence.
+    evidence = np.minimum(hidden.sum(axis=0), len(truth) / max(repeats, 1))
+    return Weights(
+        _least_squares(errors[: layout.numbers], evidence[: layout.numbers], len(estimates.means)),
+        _least_squares(errors[layout.numbers :], evidence[layout.numbers :], len(estimates.classes)),
+    )
+
+
+def _least_squares(errors: list[Matrix], evidence: Matrix, experts: int) -> Matrix:
+    """The shares of the experts that minimise each column's squared error. With no evidence, the last gets all."""
+    if not evidence.any():
+        return np.repeat(np.eye(experts, dtype=np.float32)[:, -1:], len(errors), axis=1)
+    products = np.stack([np.einsum("arc,brc->ab", error, error, dtype=float) for error in errors])
+    products /= np.einsum("jaa->ja", products).min(axis=1)[:, None, None] + 1e-9
+    trust = (evidence / (evidence + PRIOR_CELLS))[:, None]
+    own = _minimise(products)
+    pooled = _minimise((products / (np.einsum("jaa->j", products)[:, None, None] + 1e-9)).sum(axis=0, keepdims=True))
+    # Another column's evidence must not bring in an expert that is far worse on this one.
+    pooled = pooled / np.maximum(np.einsum("jaa->ja", products), 1) ** 2 + 1e-12
+    weights = trust * own + (1 - trust) * pooled / pooled.sum(axis=1, keepdims=True)
+    return np.asarray(weights.T, np.float32)
+
+
+def _minimise(products: Matrix) -> Matrix:
+    """Minimise w·P·w over shares w, for each P, by trading weight between two experts at a time."""
+    count, experts, _ = products.shape
+    weights = np.eye(experts)[np.einsum("jaa->ja", products).argmin(axis=1)].reshape(count, experts)
+    for _ in range(20):
+        for giver in range(experts):
+            for taker in range(giver):
+                slope = ((products[:, giver] - products[:, taker]) * weights).sum(axis=1)
+                curve = products[:, giver, giver] + products[:, taker, taker] - 2 * products[:, giver, taker]
+                moved = np.clip(slope / (curve + 1e-9), -weights[:, taker], weights[:, giver])
+                weights[:, giver] -= moved
+                weights[:, taker] += moved
+    return np.asarray(weights, np.float32)

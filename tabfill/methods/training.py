@@ -1,0 +1,163 @@
+"""The one training loop. It trains a method's members side by side, each with rows of its own held out."""
+
+import math
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from tabfill.errors import TabfillError
+from tabfill.methods.base import Batch, Estimates, Method
+from tabfill.methods.compiled import STEPS_PER_CALL, Programs, programs_for
+from tabfill.methods.layout import Layout, Marginals, Mask, Matrix, Tree
+
+Progress = Callable[[float], None]
+
+CHECKS = 8
+LATER_BONUS = 1.02
+"""Held-out errors are noisy, so a later checkpoint wins unless it is clearly the worse."""
+FEWEST_ROWS_TO_HOLD_OUT = 12
+OWN_PATTERN_SHARE = 0.25
+
+
+class Trial(NamedTuple):
+    """Held-out rows, repeated with different cells hidden."""
+
+    truth: Matrix
+    hidden: Mask
+    for_tuning: Mask
+    """The rows that may choose a checkpoint or a weight. Reported scores come from the others."""
+    own_pattern: Mask
+    """The rows that hide what another row of the table lacks."""
+    repeats: float
+
+
+class Member(NamedTuple):
+    variables: Tree
+    trial: Trial
+    estimates: Estimates
+    curve: list[tuple[int, float, float]]
+    """The step, the training loss and the held-out error at each check."""
+
+
+def train(
+    method: Method, matrix: Matrix, marginals: Marginals, seed: int, device: Any, threads: int, progress: Progress
+) -> list[Member]:
+    run = _Run(method, programs_for(method, device), matrix, marginals, seed, progress, threading.Event())
+    helpers, workers = ThreadPoolExecutor(min(2, threads)), ThreadPoolExecutor(threads)
+    try:
+        # Compilation overlaps the members' initialisation.
+        helpers.submit(run.programs.trainer)
+        helpers.submit(run.programs.predictor)
+        return list(workers.map(run.train_member, range(method.members)))
+    finally:
+        run.stopped.set()
+        for pool in (helpers, workers):
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+@dataclass
+class _Run:
+    method: Method
+    programs: Programs
+    matrix: Matrix
+    marginals: Marginals
+    seed: int
+    progress: Progress
+    stopped: threading.Event
+    calls_done: int = 0
+
+    def train_member(self, index: int) -> Member:
+        method, programs = self.method, self.programs
+        rng = np.random.default_rng([self.seed, index])
+        rows, held_out = self._split(index)
+        trial = make_trial(held_out, self.matrix, method.layout, programs.block, rng)
+        variables = method.initialise(programs.variable_shapes, rows, self.marginals, rng)
+        variables, marginals = jax.device_put((variables, self.marginals), programs.device)
+        state = programs.beginner()(variables, marginals, rng.integers(2**32, size=2, dtype=np.uint32))
+        trainer, calls = programs.trainer(), math.ceil(method.steps / STEPS_PER_CALL)
+        best, best_error, curve = None, math.inf, []
+        for call in range(calls):
+            if self.stopped.is_set():
+                break
+            variables, state, loss = trainer(variables, marginals, state, self._batches(rows, call, rng))
+            if not math.isfinite(loss):
+                break
+            self.calls_done += 1
+            self.progress(self.calls_done / (calls * method.members))
+            if (calls - 1 - call) % math.ceil(calls / CHECKS) == 0:
+                error = self._tuning_error(variables, trial)
+                curve.append((min(method.steps, (call + 1) * STEPS_PER_CALL), float(loss), error))
+                if error <= LATER_BONUS * best_error and all(
+                    np.isfinite(array).all() for array in jax.tree.leaves(variables)
+                ):
+                    best, best_error = variables, min(error, best_error)
+        if best is None:
+            raise TabfillError("training diverged from the start; lower the rate with --set learning_rate=...")
+        return Member(jax.device_get(best), trial, self._estimate(best, trial), curve)
+
+    def _split(self, index: int) -> tuple[Matrix, Matrix]:
+        count = len(self.matrix)
+        held = 0 if count < FEWEST_ROWS_TO_HOLD_OUT else int(np.clip(count // 25, min(count // 8, 250), 2000))
+        order = np.roll(np.random.default_rng(self.seed).permutation(count), -index * held)
+        return self.matrix[order[held:]], self.matrix[order[:held]]
+
+    def _batches(self, rows: Matrix, call: int, rng: np.random.Generator) -> Batch:
+        method = self.method
+        count = STEPS_PER_CALL * method.batch
+        truth = rows[rng.integers(len(rows), size=count)]
+        rates = method.hide * rng.uniform(0.4, 1.6, (count, 1)).astype(np.float32)
+        hidden, _ = hide_cells(truth, rows, method.layout, rates, OWN_PATTERN_SHARE if method.hide else 0, rng)
+        steps = call * STEPS_PER_CALL + np.arange(STEPS_PER_CALL)
+        pace = np.minimum((steps + 1) / 20, 1) * (1 - steps / method.steps) if method.decay else 1.0
+        shape = (STEPS_PER_CALL, method.batch, -1)
+        keys = rng.integers(2**32, size=(STEPS_PER_CALL, 2), dtype=np.uint32)
+        arrays: list[Any] = [
+            truth.reshape(shape),
+            hidden.reshape(shape),
+            np.float32(pace * (steps < method.steps)),
+            keys,
+        ]
+        return Batch(*arrays)
+
+    def _estimate(self, variables: Tree, trial: Trial, count: int | None = None) -> Estimates:
+        return self.programs.predict(variables, self.marginals, np.where(trial.hidden, np.nan, trial.truth)[:count])
+
+    def _tuning_error(self, variables: Tree, trial: Trial) -> float:
+        """The mean over columns of the first expert's root squared error, which for a category is its Brier score."""
+        layout, count = self.method.layout, int(trial.for_tuning.sum())
+        estimates = self._estimate(variables, trial, count)
+        truth, hidden = trial.truth[:count], trial.hidden[:count] & layout.targets
+        numbers = np.square(estimates.means[0] - truth[:, : layout.numbers])
+        classes = (
+            np.square(estimates.classes[0] - (truth[:, layout.numbers + layout.owners] == layout.codes))
+            @ layout.membership
+        )
+        squares = np.where(hidden, np.concatenate([numbers, classes], axis=1), 0)
+        return float(np.sqrt(squares.sum(axis=0) / np.maximum(hidden.sum(axis=0), 1)).mean())
+
+
+def hide_cells(
+    truth: Matrix, table: Matrix, layout: Layout, rates: Any, own_share: float, rng: np.random.Generator
+) -> tuple[Mask, Mask]:
+    """Choose observed cells to hide. Some rows copy the holes of a row of the table; the others hide at random."""
+    observed = ~np.isnan(truth)
+    hidden = rng.random(truth.shape, np.float32) < rates
+    copied = np.isnan(table[rng.integers(len(table), size=len(truth))]) & observed & layout.targets
+    own = (rng.random(len(truth)) < own_share) & copied.any(axis=1)
+    hidden[own] = copied[own]
+    return hidden[:, layout.leaders] & observed, own
+
+
+def make_trial(held_out: Matrix, table: Matrix, layout: Layout, block: int, rng: np.random.Generator) -> Trial:
+    half = (4 if len(held_out) > 200 and layout.columns < 200 else 1) * block if len(held_out) else 0
+    first, second = np.array_split(held_out, 2)
+    truth = np.concatenate([np.resize(part, (half, layout.columns)) for part in (first, second)])
+    hidden, own = hide_cells(truth, table, layout, max(0.12, 1 / layout.columns), 0.5, rng)
+    if layout.label is not None:
+        hidden[:, layout.label] = False
+    return Trial(truth, hidden, np.arange(len(truth)) < half, own, len(truth) / max(1, len(held_out)))

@@ -1,0 +1,43 @@
+"""Exact relations between columns. Where one gives a hole's value, no model can do better."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tabfill.columns.base import Flags, Values
+from tabfill.columns.numbers import NumberColumn
+from tabfill.columns.schema import UsedColumn
+from tabfill.relations.formulas import Formula, find_formulas
+from tabfill.relations.lookups import Lookup, find_lookups
+
+Relation = Formula | Lookup
+MOST_COLUMNS_SEARCHED = 200
+
+
+def find_relations(columns: Sequence[UsedColumn], values: Values, label: str | None) -> list[Relation]:
+    searched = {index: column for index, column in enumerate(columns) if column.kind != "date" and column.name != label}
+    if len(searched) > MOST_COLUMNS_SEARCHED:
+        return []
+    numbers = {
+        index: column
+        for index, column in searched.items()
+        if isinstance(column, NumberColumn) and column.high > column.low
+    }
+    return [*find_formulas(numbers, values), *find_lookups(searched, values)]
+
+
+def solve(relations: Sequence[Relation], columns: Sequence[UsedColumn], values: Values, wanted: Flags) -> Flags:
+    """Fill in place the wanted cells that relations determine, and say which those are."""
+    open_cells = wanted.copy(order="F")
+    # One solved cell may be what another relation lacked.
+    while relations:
+        before = open_cells.sum()
+        for relation in relations:
+            rows, column = np.flatnonzero(open_cells[:, relation.target]), columns[relation.target]
+            found = relation.solve(values[np.ix_(rows, relation.sources)], column)
+            if isinstance(column, NumberColumn) and column.bounds != (None, None):
+                found = found.clip(*column.bounds)
+            values[rows, relation.target], open_cells[rows, relation.target] = found, np.isnan(found)
+        if open_cells.sum() == before:
+            break
+    return wanted & ~open_cells

@@ -1,0 +1,163 @@
+"""The record of a fill: what was filled, what was left and why, and how the file differs from the model's history."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from tabfill.errors import CheckFailed, listed, quoted
+
+REASONS = {
+    "does_not_apply": "the column does not apply to these rows (--fill-all fills them)",
+    "date": "dates and times (--fill-all fills them)",
+    "ambiguous_date": "dates whose day and month are unclear (--date-format and --fill-all fill them)",
+    "text": "ids and text are never invented (--type COL=categorical fills them)",
+    "label": "the label is never filled (drop --label to fill it)",
+    "empty": "the column had no values to learn from (fit on a file that has some, and give it with -m)",
+    "unsure": "the model is less sure than --min-confidence",
+    "type": "the column's type cannot hold the fill (--format csv can)",
+    "not_in_model": "the model does not know the column (fit again to include it)",
+    "ignored": "left out by --ignore",
+    "not_chosen": "not among --columns",
+}
+ASKED_FOR = ("ignored", "not_chosen")
+FAIL_STRICT = ("does_not_apply", "empty", "unsure", "type")
+
+
+@dataclass
+class Sighting:
+    """Cells of one odd sort, with the first as an example."""
+
+    count: int = 0
+    row: int = 0
+    example: str = ""
+
+
+@dataclass
+class Tally:
+    name: str
+    missing: int = 0
+    filled: int = 0
+    exact: int = 0
+    left: Counter[str] = field(default_factory=Counter)
+    unreadable: Sighting = field(default_factory=Sighting)
+    unseen: Sighting = field(default_factory=Sighting)
+    wild: Sighting = field(default_factory=Sighting)
+    sentinels: Counter[float] = field(default_factory=Counter)
+    out_of_range: int = 0
+    usual_hole_share: float | None = None
+
+
+def is_padding(name: str, missing: int, rows: int) -> bool:
+    """Whether a column is nameless and empty, as a separator at the end of each line makes it."""
+    return missing == rows > 0 and bool(re.fullmatch(r"(\.\d+)?", name))
+
+
+def sentinel_warning(value: float, names: list[str]) -> str:
+    return f"{value:.12g} looks like a code for a hole in {listed(names)}; it is kept, and hidden from the model; --na {value:.12g} makes it a hole"
+
+
+def _some(entries: list[str], limit: int = 6) -> str:
+    return ", ".join(entries[:limit]) + (f" and {len(entries) - limit} more" if len(entries) > limit else "")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@dataclass
+class Report:
+    tallies: dict[str, Tally]
+    has_history: bool
+    """The model was fitted on another file, so this one can have drifted."""
+    notes: list[str] = field(default_factory=list)
+    rows: int = 0
+
+    @property
+    def columns(self) -> list[Tally]:
+        return [tally for tally in self.tallies.values() if not is_padding(tally.name, tally.missing, self.rows)]
+
+    def drift(self) -> list[dict[str, Any]]:
+        found = []
+        for tally in self.columns if self.has_history else ():
+            signs = {}
+            if tally.unseen.count:
+                signs["new_categories"] = (
+                    tally.unseen.count,
+                    f"has {_count(tally.unseen.count, 'cell')} of new categories, such as {quoted(tally.unseen.example)}",
+                )
+            if tally.wild.count or tally.out_of_range > max(4, 0.05 * self.rows):
+                signs["out_of_range"] = (
+                    tally.out_of_range,
+                    f"has {_count(tally.out_of_range, 'value')} outside the fitted range",
+                )
+            share, usual = tally.missing / max(1, self.rows), tally.usual_hole_share
+            if usual is not None and (share - usual > 0.5 or share == 1) and self.rows >= (3 if share == 1 else 10):
+                signs["suddenly_empty"] = tally.missing, f"is {share:.0%} empty, against {usual:.0%} at fit"
+            found += [
+                {"column": tally.name, "kind": kind, "cells": cells, "message": f"{quoted(tally.name)} {words}"}
+                for kind, (cells, words) in signs.items()
+            ]
+        return found
+
+    def warnings(self) -> list[str]:
+        lines, columns = list(self.notes), self.columns
+        for reason, why in REASONS.items():
+            left = {tally.name: tally.left[reason] for tally in columns if tally.left[reason]}
+            if left and reason not in ASKED_FOR:
+                where = _some(
+                    [f"{quoted(name)} ({count:,})" if len(left) > 1 else quoted(name) for name, count in left.items()]
+                )
+                lines.append(f"{_count(sum(left.values()), 'hole')} left in {where}: {why}")
+        for value in dict.fromkeys(value for tally in columns for value in +tally.sentinels):
+            lines.append(sentinel_warning(value, [tally.name for tally in columns if tally.sentinels[value]]))
+        sorts = {
+            "unreadable": "cannot be read as their column's kind",
+            "wild": "lie far beyond their column's other values",
+        }
+        for sort, what in list(sorts.items())[: 1 if self.has_history else 2]:
+            seen = [(tally.name, getattr(tally, sort)) for tally in columns if getattr(tally, sort).count]
+            if seen:
+                examples = _some(
+                    [f"{quoted(first.example)} in {quoted(name)}, row {first.row}" for name, first in seen], 4
+                )
+                lines.append(
+                    f"cells that {what} were kept, and hidden from the model ({sum(first.count for _, first in seen):,} in all): {examples}; --na fills them"
+                )
+        if drift := self.drift():
+            lines.append(
+                "the file has drifted from the model's history: " + _some([entry["message"] for entry in drift])
+            )
+        return lines
+
+    def as_json(self) -> dict[str, Any]:
+        columns = [
+            {
+                "name": one.name,
+                "missing": one.missing,
+                "filled": one.filled,
+                "exact": one.exact,
+                "left": dict(+one.left),
+            }
+            for one in self.columns
+        ]
+        totals = {
+            "filled": sum(one.filled for one in self.columns),
+            "left": sum(one.left.total() for one in self.columns),
+        }
+        return {"rows": self.rows, **totals, "columns": columns, "drift": self.drift(), "warnings": self.warnings()}
+
+    def check(self, strict: bool, max_missing: float | None) -> None:
+        if max_missing is not None:
+            watched = [tally for tally in self.columns if not any(tally.left[reason] for reason in ASKED_FOR)]
+            if over := [
+                f"{quoted(tally.name)} is {tally.missing / self.rows:.1%} empty"
+                for tally in watched
+                if tally.missing > max_missing * self.rows + 1e-9
+            ]:
+                raise CheckFailed(f"--max-missing {max_missing:g}: {_some(over)}")
+        if strict and (
+            left := [(tally, reason) for tally in self.columns for reason in FAIL_STRICT if tally.left[reason]]
+        ):
+            where = _some([f"{quoted(tally.name)} ({tally.left[reason]:,})" for tally, reason in left])
+            raise CheckFailed(f"--strict: holes remain in {where}: {REASONS[left[0][1]]}")

@@ -1,0 +1,142 @@
+"""What passes between files and models: a batch of rows one way, and the edits to it the other."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from tabfill.errors import TabfillError
+
+MOST_COLUMNS = 10_000
+MOST_CLASSES = 30_000
+CELLS_PER_BATCH = 2_000_000
+SAMPLE_ROWS = 250_000
+SAMPLE_CELLS = 8_000_000
+
+Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Rows:
+    frame: pl.DataFrame
+    from_text: bool = False
+    """The frame holds the cells of a CSV file as strings, so a word such as NA may mark a hole."""
+    quoted_markers: frozenset[str] = frozenset()
+    """The columns where NA stands in quotes, in a file that quotes its text and not its numbers."""
+    empty_columns: frozenset[str] = frozenset()
+    """The typed columns that are null throughout the table, not just in this batch."""
+    start: int = 0
+
+
+class Batch(Protocol):
+    """Some consecutive rows of a table, whose cells are read only when asked for."""
+
+    def __len__(self) -> int: ...
+
+    def rows(self, chosen: Positions | None = None) -> Rows: ...
+
+
+@dataclass(frozen=True)
+class FrameBatch:
+    whole: Rows
+
+    def __len__(self) -> int:
+        return self.whole.frame.height
+
+    def rows(self, chosen: Positions | None = None) -> Rows:
+        return self.whole if chosen is None else replace(self.whole, frame=self.whole.frame[chosen])
+
+
+@dataclass
+class Edits:
+    cells: dict[str, tuple[Positions, pl.Series]] = field(default_factory=dict)
+    """For each column, rising rows and their new values. A null empties its cell."""
+    before: list[pl.Series] = field(default_factory=list)
+    after: list[pl.Series] = field(default_factory=list)
+
+    def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
+        columns = [
+            scatter(column, *self.cells[column.name]) if column.name in self.cells else column for column in frame
+        ]
+        return frame_of([*self.before, *columns, *self.after])
+
+
+def frame_of(columns: Iterable[pl.Series]) -> pl.DataFrame:
+    # Given a list, Polars would rename a column that has no name.
+    return pl.DataFrame({column.name: column for column in columns})
+
+
+def scatter(column: pl.Series, rows: Positions, values: pl.Series) -> pl.Series:
+    """A copy with some cells replaced. It takes the type of the values, which differs only for an empty column."""
+    if column.dtype != values.dtype:
+        column = pl.Series(column.name, dtype=values.dtype).clear(len(column))
+    sources = np.arange(len(column))
+    sources[rows] = len(column) + np.arange(len(rows))
+    return pl.concat([column, values], rechunk=True).gather(sources)
+
+
+def whole_table(frame: pl.DataFrame) -> Rows:
+    check_width(frame.width)
+    return Rows(frame, empty_columns=frozenset(column.name for column in frame if column.null_count() == len(column)))
+
+
+def split_rows(rows: Rows) -> Iterator[FrameBatch]:
+    size = batch_rows(rows.frame.width)
+    for start in range(0, max(1, rows.frame.height), size):
+        yield FrameBatch(replace(rows, frame=rows.frame.slice(start, size), start=rows.start + start))
+
+
+def batch_rows(columns: int) -> int:
+    return max(1024, min(131_072, CELLS_PER_BATCH // max(1, columns)))
+
+
+def check_width(columns: int) -> None:
+    if columns > MOST_COLUMNS:
+        raise TabfillError(f"the table has {columns:,} columns, and the limit is {MOST_COLUMNS:,}")
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Number repeated names as pandas does: a, a.1, a.2."""
+    given = list(names)
+    taken, counts, result = set(given), dict[str, int](), []
+    for name in given:
+        unique, count = name, counts.get(name, 0)
+        while count and (unique := f"{name}.{count}") in taken:
+            count += 1
+        counts[name] = count + 1
+        taken.add(unique)
+        result.append(unique)
+    return result
+
+
+def sample_rows(batches: Iterable[Batch], seed: int) -> tuple[Rows, int]:
+    """A uniform sample of a table in bounded memory, and its number of rows.
+
+    Each row draws a ticket and the lowest tickets win, so the sample is the same however the table is cut up.
+    """
+    rng = np.random.default_rng(seed)
+    parts: list[Rows] = []
+    tickets, cutoff, total, size = np.empty(0), 1.0, 0, SAMPLE_ROWS
+
+    def trim() -> None:
+        nonlocal parts, tickets, cutoff
+        frame = pl.concat([part.frame for part in parts], rechunk=True)
+        if len(tickets) > size:
+            cutoff = np.partition(tickets, size)[size]
+            frame, tickets = frame.filter(tickets < cutoff), tickets[tickets < cutoff]
+        parts = [
+            replace(parts[0], frame=frame, quoted_markers=frozenset().union(*(part.quoted_markers for part in parts)))
+        ]
+
+    for batch in batches:
+        drawn = rng.random(len(batch))
+        parts.append(batch.rows(None if cutoff == 1 else np.flatnonzero(drawn < cutoff)))
+        tickets, total = np.concatenate([tickets, drawn[drawn < cutoff]]), total + len(batch)
+        size = min(SAMPLE_ROWS, max(2000, SAMPLE_CELLS // max(1, parts[0].frame.width)))
+        if len(tickets) > 1.5 * size or len(parts) > 200:
+            trim()
+    trim()
+    return parts[0], total
