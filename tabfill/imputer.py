@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-import numpy as np
 import polars as pl
 
 from tabfill.checkpoint import (
@@ -33,7 +32,7 @@ from tabfill.methods.runtime import Runtime
 from tabfill.options import Filling, Modelling, Reading, as_tuple
 from tabfill.relations import find_relations
 from tabfill.report import Report
-from tabfill.table import Edits, Rows, split_rows, whole_table
+from tabfill.table import Rows, join_edits, whole_table
 
 if TYPE_CHECKING:
     from tabfill.methods.model import Model
@@ -44,6 +43,9 @@ Progress = Callable[[float], None]
 
 class Imputer:
     """Made by `tabfill.fit` or `tabfill.load`. It can be pickled, and so sent to workers."""
+
+    matrix: Matrix
+    """The rows to train on, from `prepare` until the training."""
 
     def __init__(
         self, study: Study, trained: Callable[[], Checkpoint], runtime: Runtime, name: str = "the model"
@@ -72,8 +74,8 @@ class Imputer:
         schema, grid, shares, notes = learn_schema(sample, reading, modelling, METHODS[modelling.method].takes_label)
         values = believable(schema.used, grid.values)
         study = Study(rows, reading, modelling, schema, shares, find_relations(schema.used, values, schema.label))
-        imputer = cls(study, lambda: imputer._train(matrix, seed, progress), runtime)
-        matrix, imputer.notes = imputer.encoding.matrix(values), notes
+        imputer = cls(study, lambda: imputer._train(seed, progress), runtime)
+        imputer.matrix, imputer.notes = imputer.encoding.matrix(values), notes
         return imputer
 
     @classmethod
@@ -116,7 +118,7 @@ class Imputer:
         """A copy of a Polars, Arrow or pandas table with its holes filled. The options are those of `impute`."""
         rows = whole_table(to_polars(frame))
         filler = self._filler(rows, Filling(as_tuple(columns), fill_all, flags, interval, min_confidence))
-        return edit_frame(frame, _join(rows, filler.fill))
+        return edit_frame(frame, join_edits(rows, filler.fill))
 
     def draw(
         self,
@@ -137,7 +139,10 @@ class Imputer:
         filler.refuse_clashes(list(DRAW_COLUMNS))
         numbers = range(0 if include_original else 1, draws + 1)
         return pl.concat(
-            [_join(rows, partial(filler.long_draw, number=number, seed=seed)).apply(rows.frame) for number in numbers]
+            [
+                join_edits(rows, partial(filler.long_draw, number=number, seed=seed)).apply(rows.frame)
+                for number in numbers
+            ]
         )
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -153,7 +158,7 @@ class Imputer:
         self.report = filler.report
         return filler
 
-    def _train(self, matrix: Matrix, seed: int, progress: Progress) -> Checkpoint:
+    def _train(self, seed: int, progress: Progress) -> Checkpoint:
         modelling, encoding = self.study.modelling, self.encoding
         if all(column.name == self.study.schema.label for column in encoding.columns):
             raise TabfillError(
@@ -164,6 +169,7 @@ class Imputer:
         from tabfill.methods.fitting import fit_model
 
         progress(0)
+        matrix = vars(self).pop("matrix")
         layout = encoding.layout(choose_knot_count(matrix[:, : encoding.numbers]))
         model, errors, self.curves = fit_model(
             modelling.method, modelling.effort, modelling.settings, matrix, layout, seed, self.runtime, progress
@@ -178,21 +184,3 @@ class Imputer:
 
 def _unpickle(content: bytes, runtime: Runtime) -> Imputer:
     return Imputer.restore(read_checkpoint(io.BytesIO(content), "the pickled model"), runtime)
-
-
-def _join(rows: Rows, edit: Callable[[Rows], Edits]) -> Edits:
-    """Edit a table batch by batch, which bounds the working memory."""
-    batches = [(batch.whole.start, edit(batch.whole)) for batch in split_rows(rows)]
-    parts = [edits for _, edits in batches]
-    cells = {
-        name: (
-            np.concatenate([edits.cells[name][0] + start for start, edits in batches]),
-            pl.concat([edits.cells[name][1] for edits in parts]),
-        )
-        for name in parts[0].cells
-    }
-    before, after = (
-        [pl.concat(pieces) for pieces in zip(*(getattr(edits, side) for edits in parts), strict=True)]
-        for side in ("before", "after")
-    )
-    return Edits(cells, before, after)

@@ -1,8 +1,10 @@
 """What passes between files and models: a batch of rows one way, and the edits to it the other."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 import polars as pl
@@ -17,6 +19,8 @@ SAMPLE_ROWS = 250_000
 SAMPLE_CELLS = 8_000_000
 
 Positions = NDArray[np.intp]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,8 @@ class Rows:
     empty_columns: frozenset[str] = frozenset()
     """The typed columns that are null throughout the table, not just in this batch."""
     start: int = 0
+    padding: int = 0
+    """How many rows of bare separators follow, which another tool may count as rows."""
 
 
 class Batch(Protocol):
@@ -112,30 +118,69 @@ def unique_names(names: Iterable[str]) -> list[str]:
     return result
 
 
-def sample_rows(batches: Iterable[Batch], seed: int) -> tuple[Rows, int]:
+def concatenate(parts: list[Rows]) -> Rows:
+    quoted_markers = frozenset().union(*(part.quoted_markers for part in parts))
+    return replace(
+        parts[0], frame=pl.concat([part.frame for part in parts], rechunk=True), quoted_markers=quoted_markers
+    )
+
+
+def join_edits(rows: Rows, edit: Callable[[Rows], Edits]) -> Edits:
+    """Edit a table batch by batch, which bounds the working memory."""
+    batches = [(batch.whole.start - rows.start, edit(batch.whole)) for batch in split_rows(rows)]
+    parts = [edits for _, edits in batches]
+    cells = {
+        name: (
+            np.concatenate([edits.cells[name][0] + start for start, edits in batches]),
+            pl.concat([edits.cells[name][1] for edits in parts]),
+        )
+        for name in parts[0].cells
+    }
+    before, after = (
+        [pl.concat(pieces) for pieces in zip(*side, strict=True)]
+        for side in ([one.before for one in parts], [one.after for one in parts])
+    )
+    return Edits(cells, before, after)
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: int = 2) -> Iterator[Result]:
+    """Like map, on threads, with only a few items in hand at a time."""
+    pool, pending = ThreadPoolExecutor(workers), deque[Future[Result]]()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def sample_rows(batches: Iterable[Batch], seed: int, most: int = SAMPLE_ROWS) -> tuple[Rows, int]:
     """A uniform sample of a table in bounded memory, and its number of rows.
 
     Each row draws a ticket and the lowest tickets win, so the sample is the same however the table is cut up.
     """
     rng = np.random.default_rng(seed)
     parts: list[Rows] = []
-    tickets, cutoff, total, size = np.empty(0), 1.0, 0, SAMPLE_ROWS
+    tickets, cutoff, total, size = np.empty(0), 1.0, 0, most
 
     def trim() -> None:
         nonlocal parts, tickets, cutoff
-        frame = pl.concat([part.frame for part in parts], rechunk=True)
+        joined = concatenate(parts)
         if len(tickets) > size:
             cutoff = np.partition(tickets, size)[size]
-            frame, tickets = frame.filter(tickets < cutoff), tickets[tickets < cutoff]
-        parts = [
-            replace(parts[0], frame=frame, quoted_markers=frozenset().union(*(part.quoted_markers for part in parts)))
-        ]
+            joined, tickets = replace(joined, frame=joined.frame.filter(tickets < cutoff)), tickets[tickets < cutoff]
+        parts = [joined]
 
     for batch in batches:
         drawn = rng.random(len(batch))
+        if len(drawn) > size:
+            cutoff = min(cutoff, np.partition(drawn, size)[size])
         parts.append(batch.rows(None if cutoff == 1 else np.flatnonzero(drawn < cutoff)))
         tickets, total = np.concatenate([tickets, drawn[drawn < cutoff]]), total + len(batch)
-        size = min(SAMPLE_ROWS, max(2000, SAMPLE_CELLS // max(1, parts[0].frame.width)))
+        size = min(most, max(2000, SAMPLE_CELLS // max(1, parts[0].frame.width)))
         if len(tickets) > 1.5 * size or len(parts) > 200:
             trim()
     trim()

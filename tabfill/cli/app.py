@@ -10,16 +10,18 @@ import typer
 from tabfill import __version__
 from tabfill.cli import process
 from tabfill.cli.display import say
+from tabfill.cli.evaluate import evaluate
 from tabfill.cli.fit import fit
 from tabfill.cli.flags import with_flag_groups
 from tabfill.cli.impute import impute
 from tabfill.cli.inspect import inspect
+from tabfill.cli.mask import mask
 from tabfill.errors import TabfillError
 
 app = typer.Typer(
     name="tabfill", pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
 )
-for command in (impute, fit, inspect):
+for command in (impute, fit, evaluate, mask, inspect):
     app.command()(with_flag_groups(command))
 
 

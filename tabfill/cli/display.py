@@ -33,11 +33,8 @@ def json_text(document: object) -> str:
     return json.dumps(document, indent=2, allow_nan=False)
 
 
-def figure(value: float | None) -> str:
-    """Three significant digits, without an exponent in the everyday range."""
-    if value is None:
-        return "–"
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
+def print_json(document: object, to_stderr: bool = False) -> None:
+    print(json_text(document), file=sys.stderr if to_stderr else sys.stdout)
 
 
 def show_table(
@@ -47,6 +44,7 @@ def show_table(
     *,
     to_stderr: bool = False,
     footnotes: Iterable[str] = (),
+    after_another: bool = False,
 ) -> None:
     """A heading that starts with > is aligned right."""
     from rich import box
@@ -66,7 +64,7 @@ def show_table(
         )
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    console.print(Text(printable(title), style="bold"))
+    console.print(Text("\n" * after_another + printable(title), style="bold"))
     console.print(table)
     for footnote in footnotes:
         console.print(Text(printable(footnote), style="dim"))

@@ -42,7 +42,7 @@ def fit(
             imputer = steps.study_table(table, options, wishes, seed, runtime, advance)
             stream.write(write_checkpoint(imputer.checkpoint))
     if as_json:
-        print(display.json_text(describe_model(imputer.checkpoint.manifest)))
+        display.print_json(describe_model(imputer.checkpoint.manifest))
     if display.is_watched(quiet):
         trust.show_model(imputer.checkpoint.manifest)
     display.say_all([*table.notes, *imputer.notes, *fit_warnings(imputer.study.schema)], quiet)

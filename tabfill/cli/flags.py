@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from tabfill.errors import UsageError, quoted
+from tabfill.errors import UsageError, quoted, unknown_name
+from tabfill.evaluation import MECHANISMS
 from tabfill.methods import METHODS
 from tabfill.methods.runtime import Runtime
 from tabfill.options import KINDS, Modelling, Reading
@@ -54,6 +56,9 @@ def grouped(panel: str, *names: str, metavar: str | None = None, text: str, **re
 
 
 _reading, _modelling, _running = (functools.partial(grouped, panel) for panel in ("Reading", "Modelling", "Running"))
+
+
+_hiding = functools.partial(grouped, "Hiding")
 
 
 @dataclass
@@ -153,6 +158,32 @@ class ModellingFlags(ColumnFlags):
 
 
 @dataclass
+class HidingFlags:
+    rate: Annotated[
+        list[str] | None,
+        _hiding("--rate", metavar="SHARE", text="The share of observed cells to hide; 0.2 by default."),
+    ] = None
+    mechanism: Annotated[
+        str | None, _hiding("--mechanism", metavar="NAME", text=f"One of {', '.join(MECHANISMS)}.")
+    ] = None
+    like: Annotated[
+        str | None, _hiding("--like", metavar="FILE", text="Copy the patterns of holes of this file instead.")
+    ] = None
+
+    def rates(self) -> tuple[float, ...]:
+        return number_list("--rate", self.rate, 0, 1)
+
+    def chosen_mechanism(self) -> str | None:
+        if self.mechanism is None:
+            return None
+        if self.like is not None:
+            raise UsageError("--like stands in for --mechanism; give one of them")
+        if self.mechanism.lower() not in MECHANISMS:
+            raise unknown_name("mechanism", self.mechanism, MECHANISMS)
+        return self.mechanism.lower()
+
+
+@dataclass
 class RuntimeFlags:
     device: Annotated[str, _running("--device", metavar="NAME", text="auto (the default), cpu or gpu.")] = "auto"
     threads: Annotated[
@@ -169,6 +200,18 @@ class RuntimeFlags:
         if self.device == "gpu":
             runtime.choose_device(0)
         return runtime
+
+
+def number_list(flag: str, entries: list[str] | None, low: float, high: float) -> tuple[float, ...]:
+    numbers = []
+    for word in (word for entry in entries or () for word in entry.split(",")):
+        try:
+            numbers.append(float(word))
+        except ValueError:
+            numbers.append(math.nan)
+        if not low <= numbers[-1] <= high:
+            raise UsageError(f"{flag} takes numbers from {low:g} to {high:g}, not {quoted(word)}")
+    return tuple(dict.fromkeys(numbers))
 
 
 def _pairs(flag: str, entries: list[str] | None) -> dict[str, str]:

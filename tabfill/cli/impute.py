@@ -123,7 +123,7 @@ def impute(
     ) as advance:
         filler = job.run(paths or ["-"], output, advance)
     if as_json:
-        print(display.json_text(filler.report.as_json()), file=sys.stderr if is_standard_output(output) else sys.stdout)
+        display.print_json(filler.report.as_json(), to_stderr=is_standard_output(output))
     if display.is_watched(quiet):
         trust.show_fills(filler.report, filler.imputer, filler.reader.sources)
     display.say_all(filler.report.warnings(), quiet)

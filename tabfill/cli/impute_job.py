@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from tabfill.cli import steps
 from tabfill.cli.display import json_text
@@ -67,21 +66,11 @@ class ImputeJob:
         return filler
 
     def _refuse_collisions(self, paths: list[str], output: str | None) -> None:
-        def same(first: str | None, second: str | None) -> bool:
-            return (
-                bool(first and second)
-                and not is_standard_output(first)
-                and Path(first or "").resolve() == Path(second or "").resolve()
-            )
-
         summary = self.checking.summary
-        if summary is not None and (
-            any(same(summary, other) for other in (*paths, output, self.model))
-            or (is_standard_output(summary) and is_standard_output(output))
-        ):
-            raise UsageError("--summary needs a file of its own")
-        if same(output, self.model):
-            raise UsageError("-o would write over the model; name another file")
+        if summary is not None and is_standard_output(summary) and is_standard_output(output):
+            raise UsageError("--summary and the rows cannot share standard output")
+        steps.refuse_same_file("--summary", summary, [*paths, output, self.model])
+        steps.refuse_same_file("-o", output, [self.model])
 
     def _plan(
         self, paths: list[str], output: str | None, outputs: ExitStack

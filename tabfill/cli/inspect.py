@@ -48,7 +48,7 @@ def inspect(
                 [*table.notes, *imputer.notes, *fit_warnings(imputer.study.schema)],
             )
     if as_json:
-        print(display.json_text(document))
+        display.print_json(document)
     else:
         lines = [
             (

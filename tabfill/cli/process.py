@@ -1,5 +1,6 @@
 """What only a program, and no library, may do to its process: signals, logs, the environment and the exit."""
 
+import atexit
 import logging
 import os
 import signal
@@ -58,6 +59,9 @@ def finish(status: int) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError, AttributeError):
             stream.flush()
+    if "matplotlib" in sys.modules:
+        # Without a home folder it made a temporary one, which its exit handler removes.
+        atexit._run_exitfuncs()
     os._exit(status)
 
 

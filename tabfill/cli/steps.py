@@ -1,7 +1,9 @@
 """The steps that commands share: opening an input, studying it, and loading a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
 
 from msgspec import structs
 
@@ -9,12 +11,13 @@ from tabfill.checkpoint import Checkpoint, read_checkpoint
 from tabfill.errors import TabfillError, UsageError, quoted
 from tabfill.files.csv_input import CsvInput
 from tabfill.files.dialect import Expectation
+from tabfill.files.output import is_standard_output
 from tabfill.files.source import Source
-from tabfill.files.tables import Table
+from tabfill.files.tables import Table, open_table
 from tabfill.imputer import Imputer
 from tabfill.methods.runtime import Runtime
 from tabfill.options import Modelling, Reading
-from tabfill.table import sample_rows
+from tabfill.table import Rows, concatenate, sample_rows
 
 Advance = Callable[[str, float | None], None]
 
@@ -62,3 +65,24 @@ def study_table(
 def refuse_overwriting(source: Source, path: str | None, what: str) -> None:
     if source.is_same_file(path):
         raise UsageError(f"{what} would write over the input; name another file")
+
+
+def refuse_same_file(flag: str, path: str | None, others: Iterable[str | None]) -> None:
+    if not is_standard_output(path) and any(
+        other and Path(other).resolve() == Path(path or "").resolve() for other in others
+    ):
+        raise UsageError(
+            f"{flag} would write over {quoted(path, 200)}, which this command also uses; name another file"
+        )
+
+
+def read_sample(path: str | None, reading: Reading, seed: int, imputer: Imputer | None = None) -> Rows:
+    with open_source(path) as source:
+        return sample_rows(open_table(source, reading, expectation(imputer)).batches(), seed)[0]
+
+
+def read_whole(path: str | None, reading: Reading) -> Rows:
+    with open_source(path) as source:
+        table = open_table(source, reading)
+        rows = concatenate([batch.rows() for batch in table.batches()])
+        return replace(rows, padding=table.padding if isinstance(table, CsvInput) else 0)

@@ -1,24 +1,16 @@
 """The tables that tell how far a model's fills can be trusted."""
 
 from tabfill.checkpoint import Manifest
-from tabfill.cli.display import figure, show_table
+from tabfill.cli.display import show_table
 from tabfill.columns.dates import DAY
 from tabfill.columns.schema import UsedColumn
 from tabfill.imputer import Imputer
 from tabfill.report import Report
+from tabfill.wording import figure, verdict
 
 MOST_LINES = 25
 FOOTNOTE = "Errors come from held-out cells. Plain is the error of filling with the mean or the mode."
 HEADINGS = (">typical error", ">plain", "trust")
-
-
-def verdict(ratio: float | None) -> str:
-    """In a word, what a fill's error is worth as a share of the mean's or the mode's."""
-    if ratio is None:
-        return "not measured"
-    return next(
-        word for most, word in ((0.4, "high"), (0.75, "fair"), (0.95, "low"), (float("inf"), "none")) if ratio <= most
-    )
 
 
 def describe_errors(column: UsedColumn, errors: tuple[float, float] | None) -> tuple[str, str, str]:

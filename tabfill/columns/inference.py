@@ -70,7 +70,12 @@ class Evidence:
                 raise UsageError(
                     f"--type: {quoted(self.series.name)} holds no numbers, but cells such as {quoted(odd[0])}"
                 )
-        elif len(odd) and (self.wanted_kind or self._too_wordy(odd, examples)) or identifiers.are_digit_codes(examples) or self._reads_as_given_dates(examples):
+        elif (
+            len(odd)
+            and (self.wanted_kind or self._too_wordy(odd, examples))
+            or identifiers.are_digit_codes(examples)
+            or self._reads_as_given_dates(examples)
+        ):
             return None
         if self.doubtful_number is not None:
             raise doubtful_mark(self.series.name, self.doubtful_number)

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from tabfill.columns.base import Cells, Flags, UnusedColumn
+from tabfill.columns.base import Cells, Flags, UnusedColumn, Values
 from tabfill.columns.categories import CategoryColumn
-from tabfill.columns.numbers import NumberColumn, SpelledColumn
+from tabfill.columns.numbers import LARGEST, NumberColumn, SpelledColumn, read_numbers
 from tabfill.columns.schema import Grid, Schema, decimal_marks, join_cells, rules_for
 from tabfill.columns.spelling import doubtful_mark
 from tabfill.errors import TabfillError, listed
@@ -72,6 +72,14 @@ class SchemaReader:
             self.columns[index] = column.respelled(frame[name], rules)
             parts.append(self.columns[index].read(frame[name], rules))
         return join_cells(parts, frame.height)
+
+    def numbers(self, rows: Rows, index: int) -> Values:
+        """The finite numbers of a column, also where they stand for categories."""
+        column = self.columns[index]
+        assert isinstance(column, SpelledColumn)
+        rules = self._rules[column.name]._replace(from_text=rows.from_text)
+        values = read_numbers(rows.frame[self.sources[index] or ""], rules, column.spelling).values
+        return np.where(np.abs(values) <= LARGEST, values, np.nan)
 
     def other_holes(self, rows: Rows, name: str) -> Flags:
         column = self.others[name] or _stranger(name)

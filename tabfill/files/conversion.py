@@ -1,5 +1,6 @@
 """Write a table in another format than it was read in."""
 
+import io
 import tempfile
 from collections.abc import Callable
 from typing import IO, Any
@@ -13,6 +14,15 @@ from tabfill.table import Batch, Edits, frame_of
 
 Typing = Callable[[pl.Series, bool], pl.Series]
 """Gives a CSV column with nulls for its holes: as text if so asked, and else in the best type that loses nothing."""
+
+
+def write_frame(stream: IO[bytes], kind: str, frame: pl.DataFrame) -> None:
+    buffer = io.BytesIO()
+    if kind == "parquet":
+        frame.write_parquet(buffer)
+    else:
+        frame.write_csv(buffer, separator="\t" if kind == "tsv" else ",")
+    stream.write(buffer.getbuffer())
 
 
 class ToCsv:

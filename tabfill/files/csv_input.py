@@ -130,6 +130,8 @@ class CsvInput:
     def __init__(self, source: Source, chunks: Iterator[bytes], reading: Reading, expected: Expectation) -> None:
         self.source, self.transcoder = source, Transcoder(source.name, reading.encoding, expected.reading.encoding)
         self.notes: list[str] = []
+        self.padding = 0
+        """How many lines after the last row were not taken for rows."""
         self._chunks: Iterator[bytes] | None = self.transcoder.to_utf8(filter(None, chunks))
         self._head, dialect = b"", None
         # A pipe that a model expects is read on as soon as its header is there.
@@ -203,7 +205,9 @@ class CsvInput:
             raise self._too_long(
                 line_at(len(text) - len(rest) if len(rest) > LONGEST_ROW else records.starts[lengths.argmax()])
             )
-        records, footer = self._without_tail(text, self._without_comments(text, records))
+        lines = self._without_comments(text, records)
+        records, footer = self._without_tail(text, lines)
+        self.padding = len(lines.counts) - len(records.counts)
         width = len(self.names)
         for index in np.flatnonzero(
             (records.counts > width)

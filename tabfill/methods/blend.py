@@ -97,16 +97,13 @@ class Blend(Method):
         return {"params": network["params"], "gaussian": partner}
 
     def initialise(self, shapes: Tree, rows: Matrix, marginals: Marginals, rng: np.random.Generator) -> Tree:
-        layout, classes = self.layout, self._dimensions[self.layout.numbers :] - self.layout.numbers
         params = random_arrays(shapes["params"], rng)
         # Untrained, the network then repeats the Gaussian's mean and each column's own distribution.
         params["heads"]["kernel"] *= 0
-        values = rows[rng.permutation(len(rows))[:20_000]][:, layout.flat_owners[self._dimensions]]
-        known = ~np.isnan(values)
-        values[:, layout.numbers :] = values[:, layout.numbers :] == layout.codes[classes]
+        flat = gaussian.flatten(rows[rng.permutation(len(rows))[:10_000]], self.layout, self._dimensions)
         return {
             "params": params,
-            "gaussian": gaussian.fit(np.nan_to_num(values) * self._weights, known, layout.numbers, rng),
+            "gaussian": gaussian.fit(np.nan_to_num(flat), ~np.isnan(flat), self.layout.numbers, rng),
         }
 
     def begin(self, variables: Tree, marginals: Marginals, key: jax.Array) -> Tree:

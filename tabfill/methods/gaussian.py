@@ -32,6 +32,16 @@ def dimensions(layout: Layout, budget: int) -> Indices:
     return np.concatenate([np.arange(layout.numbers), layout.numbers + np.flatnonzero(kept)])
 
 
+def flatten(matrix: Matrix, layout: Layout, entries: Indices) -> Matrix:
+    """The chosen flat entries of some rows, NaN where unknown."""
+    flat = matrix[:, layout.flat_owners[entries]]
+    codes = flat[:, layout.numbers :]
+    flat[:, layout.numbers :] = np.where(
+        np.isnan(codes), np.nan, CLASS_WEIGHT * (codes == layout.codes[entries[layout.numbers :] - layout.numbers])
+    )
+    return flat
+
+
 def shapes(size: int) -> dict[str, tuple[int, ...]]:
     """The precision matrix is whole, or else its diagonal minus a product of low rank."""
     spread = {"precision": (size, size)} if size <= DENSE_LIMIT else {"factors": (size, RANK), "uniques": (size,)}

@@ -86,6 +86,15 @@ class Marginals(NamedTuple):
     """The number columns whose knots are all of their values."""
 
 
+class Fills(NamedTuple):
+    """Matrices that are NaN in the cells that were not asked for, and empty if they were not asked for at all."""
+
+    values: Matrix
+    low: Matrix
+    high: Matrix
+    confidence: Matrix
+
+
 def choose_knot_count(numbers: Matrix) -> int:
     """Narrow tables can afford a fine resolution; wide ones cannot."""
     width = numbers.shape[1]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -12,22 +12,13 @@ import numpy as np
 from tabfill.methods.base import Estimates, Method
 from tabfill.methods.calibration import COVERAGES, Calibration, central_interval
 from tabfill.methods.compiled import Programs, marginal_shapes, programs_for, shape
-from tabfill.methods.layout import Indices, Layout, Marginals, Mask, Matrix, Tree
+from tabfill.methods.layout import Fills, Indices, Layout, Marginals, Mask, Matrix, Tree
 from tabfill.methods.predictive import Bins, nearest_plausible, pick, sharpen
 from tabfill.methods.runtime import Runtime
 from tabfill.methods.stacking import Forecast, Weights, blend
 
 MOST_DRAW_PASSES = 16
 OUTPUTS_PER_TASK = 1 << 20
-
-
-class Fills(NamedTuple):
-    """Matrices that are NaN wherever nothing was asked."""
-
-    values: Matrix
-    low: Matrix
-    high: Matrix
-    confidence: Matrix
 
 
 def best_guess(forecast: Forecast, rows: Indices, column: int, marginals: Marginals, layout: Layout) -> Matrix:

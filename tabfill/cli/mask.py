@@ -1,0 +1,81 @@
+"""tabfill mask"""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tabfill.cli import display, process
+from tabfill.cli.flags import ColumnFlags, Columns, Format, HidingFlags, Input, Json, Output, Quiet, ReadingFlags, Seed
+from tabfill.errors import UsageError
+
+MaskOutput = Annotated[
+    str | None,
+    typer.Option(
+        "--mask-output", metavar="PATH", help="Also write a table with 1 for each hidden cell and 0 for the others."
+    ),
+]
+
+
+def mask(
+    context: typer.Context,
+    path: Input = None,
+    output: Output = None,
+    mask_output: MaskOutput = None,
+    columns: Columns = None,
+    output_format: Format = None,
+    *,
+    hiding: HidingFlags,
+    reading: ReadingFlags,
+    modelling: ColumnFlags,
+    seed: Seed = 0,
+    quiet: Quiet = False,
+    as_json: Json = False,
+) -> None:
+    """Hide observed cells, for experiments, and change nothing else.
+
+    Example: tabfill mask full.csv --rate 0.2 --mechanism mar -o holed.csv
+    """
+    process.require_input(context, path)
+    options, wishes, rates = reading.options(), modelling.options(), hiding.rates()
+    if len(rates) > 1:
+        raise UsageError("mask takes one --rate")
+    from tabfill.cli import steps
+    from tabfill.cli.mask_job import Masking, mask_table
+    from tabfill.files.output import is_standard_output
+    from tabfill.files.tables import open_table, open_target
+
+    paths = [output] if mask_output is None else [output, mask_output]
+    if len({"" if is_standard_output(one) else Path(one or "").resolve() for one in paths}) < len(paths):
+        raise UsageError("--mask-output needs a file of its own")
+    with steps.open_source(path) as source, ExitStack() as together, ExitStack() as streams:
+        for one in paths:
+            steps.refuse_overwriting(source, one, "mask")
+        source.keep_for_rereading()
+        table = open_table(source, options)
+        targets = [
+            streams.enter_context(open_target(one, wanted, source, table.format, together))
+            for one, wanted in zip(paths, (output_format, None), strict=False)
+        ]
+        like = None if hiding.like is None else steps.read_sample(hiding.like, options, seed)
+        masking = Masking(
+            options,
+            wishes,
+            tuple(columns or ()),
+            hiding.chosen_mechanism() or "mcar",
+            rates[0] if rates else None,
+            like,
+            seed,
+        )
+        counts = mask_table(table, masking, *targets)
+    hidden, observed = (sum(column[key] for column in counts) for key in ("hidden", "observed"))
+    if as_json:
+        display.print_json(
+            {"hidden": hidden, "observed": observed, "columns": counts}, to_stderr=any(map(is_standard_output, paths))
+        )
+    display.say_all(
+        [f"hid {hidden:,} of {observed:,} observed cells in {len(counts):,} columns"] * display.is_watched(quiet)
+        + table.notes,
+        quiet,
+    )

@@ -1,0 +1,73 @@
+"""The work behind `mask`: one pass to see the cells, and one to write the file without the chosen ones."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tabfill.columns.schema import Grid, learn_schema
+from tabfill.evaluation import masks
+from tabfill.evaluation.hiding import emptying, holes_like, make_field, plain_reader, touchable_columns
+from tabfill.files.conversion import write_frame
+from tabfill.files.tables import Table, Target
+from tabfill.options import Modelling, Reading
+from tabfill.table import Rows, frame_of, in_parallel, sample_rows
+
+SCHEMA_ROWS = 20_000
+
+
+class Masking(NamedTuple):
+    reading: Reading
+    modelling: Modelling
+    columns: tuple[str, ...]
+    mechanism: str
+    rate: float | None
+    like: Rows | None
+    seed: int
+
+
+def mask_table(table: Table, masking: Masking, target: Target, record: Target | None = None) -> list[dict[str, Any]]:
+    """Returns how many cells each touchable column had, and lost."""
+    sample, _ = sample_rows(table.batches(), masking.seed, SCHEMA_ROWS)
+    schema = learn_schema(sample, masking.reading, masking.modelling).schema
+    reader, rng = plain_reader(schema, masking.reading), np.random.default_rng(masking.seed)
+    touchable = touchable_columns(reader, masking.columns, schema.label, with_dates=True)
+    needs_values = masking.like is None and masking.mechanism not in masks.VALUE_FREE
+
+    def see(batch: Any) -> Grid:
+        grid = reader.read(batch.rows())
+        return grid if needs_values else grid._replace(values=grid.values[:0].copy())
+
+    grid = Grid(
+        *(np.asfortranarray(np.concatenate(parts)) for parts in zip(*in_parallel(see, table.batches()), strict=True))
+    )
+    field = make_field(reader, grid, touchable)
+    if masking.like is not None:
+        hidden = masks.copy_patterns(
+            field.hideable, holes_like(masking.like, masking.reading, reader.sources), masking.rate, rng
+        )
+    else:
+        hidden = masks.choose_cells(
+            field, masking.mechanism, masks.DEFAULT_RATE if masking.rate is None else masking.rate, rng
+        )
+
+    names = [column.name for column in reader.columns]
+    writer = target.writer(table, reader.typed, nullable=frozenset(np.array(names)[touchable].tolist()))
+    for batch in table.batches():
+        writer.write(
+            batch, emptying(reader.sources, hidden[batch.start : batch.start + len(batch)], sample.frame.schema)
+        )
+    writer.finish()
+    if record:
+        marks = dict(zip(names, hidden.T, strict=True))
+        write_frame(
+            record.stream,
+            record.format,
+            frame_of(pl.Series(name, marks.get(name, np.zeros(len(hidden), bool)), pl.Int8) for name in table.names),
+        )
+    counts = zip(names, field.hideable.sum(axis=0).tolist(), hidden.sum(axis=0).tolist(), strict=True)
+    return [
+        {"name": name, "observed": observed, "hidden": lost}
+        for (name, observed, lost), touched in zip(counts, touchable, strict=True)
+        if touched
+    ]

@@ -1,0 +1,96 @@
+"""Score another tool's output, given the table with holes and the full one."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from tabfill.columns.base import fold, is_scalar
+from tabfill.columns.reader import SchemaReader
+from tabfill.columns.schema import IGNORED, LABEL, Schema, learn_schema
+from tabfill.errors import TabfillError, listed
+from tabfill.evaluation.protocol import Evaluation, Exhibit
+from tabfill.evaluation.scores import Compared, average, comparable, score
+from tabfill.options import Modelling, Reading, find_columns, match_column
+from tabfill.table import Rows
+
+
+def compare(
+    holed: Rows, truth: Rows, filled: Rows, name: str, reading: Reading, modelling: Modelling, columns: tuple[str, ...]
+) -> Evaluation:
+    count = truth.frame.height
+    schema = learn_schema(truth, reading, modelling).schema
+    true = _all_columns(schema, truth, reading, "--truth", count)
+    seen, fills = (
+        _all_columns(schema, rows, reading, role, count, true)
+        for rows, role in ((holed, "the input"), (filled, "--filled"))
+    )
+    names = [one for one in find_columns(columns, schema.names) or true if one in true]
+    hidden = {one: seen[one].is_null() & true[one].is_not_null() for one in names}
+    compared = [
+        Compared(one, true[one].filter(hidden[one]), fills[one].filter(hidden[one]), seen[one].drop_nulls(), true[one])
+        for one in names
+    ]
+    figures = score(compared)
+    if not figures["columns"]:
+        raise TabfillError("the input has no hole where --truth has a value, so there is nothing to score")
+    if strangers := [one for one in names if _differs(seen[one], true[one], seen[one])]:
+        raise TabfillError(
+            f"the input and --truth disagree in {listed(strangers)}; they must be the same rows in the same order"
+        )
+    notes = (
+        [f"--filled changed observed cells in {listed(changed)}"]
+        if (changed := [one for one in names if _differs(fills[one], true[one], seen[one])])
+        else []
+    )
+    rate = sum(int(cells.sum()) for cells in hidden.values()) / sum(true[one].count() for one in names)
+    result = average(
+        [
+            {
+                "method": name,
+                "rate": round(rate, 4),
+                "mechanism": "given",
+                "rows": count,
+                "features": len(names),
+                "seconds": None,
+                **figures,
+            }
+        ]
+    )
+    tables = [
+        np.column_stack([cells.to_numpy() for cells in table])
+        for table in ([true[one].is_null() for one in names], hidden.values())
+    ]
+    return Evaluation([result | {"runs": 1}], Exhibit(names, tables[0], tables[1], compared), notes=notes)
+
+
+def _differs(cells: pl.Series, true: pl.Series, seen: pl.Series) -> bool:
+    same = cells.is_close(true, rel_tol=1e-6) if true.dtype.is_numeric() else cells == true
+    return not same.fill_null(False).filter(seen.is_not_null() & true.is_not_null()).all()
+
+
+def _all_columns(
+    schema: Schema, rows: Rows, reading: Reading, role: str, count: int, like: dict[str, pl.Series] | None = None
+) -> dict[str, pl.Series]:
+    """The comparable columns, and with them the ids and text that another tool may have filled."""
+    if rows.frame.height < count <= rows.frame.height + rows.padding:
+        rows = replace(rows, frame=pl.concat([rows.frame, rows.frame.clear(count - rows.frame.height)]))
+    if rows.frame.height != count:
+        raise TabfillError(f"{role} has {rows.frame.height:,} rows, and --truth has {count:,}")
+    if absent := [
+        column.name
+        for column in schema.columns
+        if match_column(column.name, rows.frame.columns) is None and column.used
+    ]:
+        raise TabfillError(f"{role} lacks {listed(absent)}")
+    reader = SchemaReader(schema, rows.frame.columns, reading, Reading(), {})
+    columns = comparable(reader, rows)
+    for name, column in reader.others.items():
+        if column and column.reason not in (IGNORED, LABEL) and is_scalar(rows.frame[name].dtype):
+            words = fold(rows.frame[name].cast(pl.String)).scatter(np.flatnonzero(reader.other_holes(rows, name)), None)
+            numbers = words.cast(pl.Float64, strict=False).fill_nan(None)
+            is_number = like[column.name].dtype.is_numeric() if like else numbers.null_count() == words.null_count()
+            columns[column.name] = numbers if is_number else words
+    return (like and {name: cells.clear(count) for name, cells in like.items()} or {}) | {
+        name: columns[name] for name in schema.names if name in columns
+    }

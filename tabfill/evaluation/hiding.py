@@ -1,0 +1,66 @@
+"""Apply masks to tables: which columns may be touched, and the edits that empty the chosen cells."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from tabfill.columns.base import Flags, UnusedColumn
+from tabfill.columns.reader import SchemaReader
+from tabfill.columns.schema import Grid, Schema, learn_schema
+from tabfill.encoding import believable
+from tabfill.errors import TabfillError, UsageError, quoted
+from tabfill.evaluation.masks import Field
+from tabfill.options import Modelling, Reading, find_columns, match_column
+from tabfill.table import Edits, Rows
+
+
+def plain_reader(schema: Schema, reading: Reading) -> SchemaReader:
+    """A reader for the table that the schema was learned from."""
+    return SchemaReader(schema, schema.names, reading, Reading(), {})
+
+
+def touchable_columns(reader: SchemaReader, chosen: Iterable[str], label: str | None, with_dates: bool) -> Flags:
+    names = find_columns(chosen, [*filter(None, reader.sources), *reader.others])
+    for name in names:
+        if name in reader.others:
+            unused = reader.others[name]
+            raise UsageError(
+                f"--columns: {quoted(name)} is left alone ({unused.reason if unused else 'the model does not know it'})"
+            )
+    touchable = [
+        source is not None
+        and (not names or source in names)
+        and column.name != label
+        and (with_dates or column.kind != "date")
+        for column, source in zip(reader.columns, reader.sources, strict=True)
+    ]
+    if not any(touchable):
+        raise TabfillError("no column holds numbers or categories to hide; tabfill inspect says why")
+    return np.array(touchable)
+
+
+def make_field(reader: SchemaReader, grid: Grid, touchable: Flags) -> Field:
+    is_ordered = np.array([column.kind in ("continuous", "date") for column in reader.columns])
+    return Field(believable(reader.columns, grid.values), ~grid.holes & touchable, is_ordered)
+
+
+def emptying(sources: list[str | None], cells: Flags, types: dict[str, pl.DataType]) -> Edits:
+    chosen = {name: np.flatnonzero(cells[:, index]) for index, name in enumerate(sources) if name is not None}
+    return Edits({name: (rows, pl.Series(dtype=types[name]).clear(len(rows))) for name, rows in chosen.items()})
+
+
+def holes_like(other: Rows, reading: Reading, sources: list[str | None]) -> Flags:
+    """Another table's holes, laid out as these columns."""
+    schema = learn_schema(other, reading, Modelling()).schema
+    reader = plain_reader(schema, reading)
+    holes = dict(zip(reader.sources, reader.read(other).holes.T, strict=True))
+    holes |= {
+        column.name: reader.other_holes(other, column.name)
+        for column in schema.columns
+        if isinstance(column, UnusedColumn)
+    }
+    matches = [None if name is None else match_column(name, schema.names) for name in sources]
+    if not any(match is not None for match in matches):
+        raise TabfillError("the file given to --like shares no column with the input")
+    return np.column_stack([np.zeros(other.frame.height, bool) if match is None else holes[match] for match in matches])
