@@ -24,7 +24,7 @@ def audit(report: Report, reader: SchemaReader, rows: Rows, grid: Grid, believed
     for index, (column, source) in enumerate(zip(reader.columns, reader.sources, strict=True)):
         if source is None:
             continue
-        tally, series, values = report.tallies[source], rows.frame[source], grid.values[:, index]
+        tally, series, values = report.tallies[source], rows.column(source), grid.values[:, index]
         tally.missing += int(grid.holes[:, index].sum())
         unknown = np.isnan(values) & ~grid.holes[:, index]
         if isinstance(column, CategoryColumn | CodeColumn):

@@ -128,12 +128,12 @@ class Filler:
         edits = self._edits(rows, _Task(np.empty(holes.shape), holes, holes & False, holes & False), counted=False)
         for index, name in self._sources.items():
             edits.cells[name] = _nulls(
-                holes[:, index], edits.cells[name][1].dtype if name in edits.cells else rows.frame[name].dtype
+                holes[:, index], edits.cells[name][1].dtype if name in edits.cells else rows.column(name).dtype
             )
         return Edits(
             edits.cells
             | {
-                name: _nulls(self.reader.other_holes(rows, name), rows.frame[name].dtype)
+                name: _nulls(self.reader.other_holes(rows, name), rows.column(name).dtype)
                 for name in self.reader.others
                 if rows.from_text
             },

@@ -36,6 +36,10 @@ class Rows:
     padding: int = 0
     """How many rows of bare separators follow, which another tool may count as rows."""
 
+    def column(self, name: str) -> pl.Series:
+        """A column without its name, since Polars takes one such as ^a$ for a pattern."""
+        return self.frame[name].rename("")
+
 
 class Batch(Protocol):
     """Some consecutive rows of a table, whose cells are read only when asked for."""
@@ -77,11 +81,12 @@ def frame_of(columns: Iterable[pl.Series]) -> pl.DataFrame:
 
 def scatter(column: pl.Series, rows: Positions, values: pl.Series) -> pl.Series:
     """A copy with some cells replaced. It takes the type of the values, which differs only for an empty column."""
+    name, column = column.name, column.rename("")
     if column.dtype != values.dtype:
-        column = pl.Series(column.name, dtype=values.dtype).clear(len(column))
+        column = pl.Series(dtype=values.dtype).clear(len(column))
     sources = np.arange(len(column))
     sources[rows] = len(column) + np.arange(len(rows))
-    return pl.concat([column, values], rechunk=True).gather(sources)
+    return pl.concat([column, values], rechunk=True).gather(sources).rename(name)
 
 
 def whole_table(frame: pl.DataFrame) -> Rows:

@@ -121,7 +121,7 @@ def evaluate(
     methods, modelling.method = _methods(modelling.method), None
     options, wishes, runtime = reading.options(), modelling.options(), running.start()
     interval = Filling(interval=0.9 if scoring.interval is None else scoring.interval).interval or 0.9
-    sweeps = [
+    rows, features = [
         tuple(map(int, number_list(f"--{name}", getattr(protocol, name), 1, 10**9))) for name in ("rows", "features")
     ]
     rates, mechanism, chosen = hiding.rates(), hiding.chosen_mechanism(), tuple(columns or ())
@@ -156,7 +156,8 @@ def evaluate(
                 like,
                 protocol.folds,
                 protocol.repeats or 1,
-                *sweeps,
+                rows,
+                features,
                 interval,
                 seed,
                 imputer,

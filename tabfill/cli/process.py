@@ -25,13 +25,18 @@ class Stopped(BaseException):
 def _stop(number: int, _frame: FrameType | None) -> NoReturn:
     for other in _STOPPING:
         signal.signal(other, signal.SIG_IGN)
+    if hasattr(signal, "setitimer"):
+        # Python drops an exception that is raised inside a destructor or an import's clean-up, so keep at it.
+        signal.signal(signal.SIGALRM, lambda *_: _stop(number, None))
+        signal.setitimer(signal.ITIMER_REAL, 0.5)
     raise Stopped(number)
 
 
 def prepare() -> None:
     for number in _STOPPING:
-        if signal.getsignal(number) is not signal.SIG_IGN:
+        if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _stop)
+    sys.unraisablehook = lambda _: None
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # NumPy's matrices here are small, and its idle threads would spin against the training.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -41,6 +46,12 @@ def prepare() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+
+
+def reclaim_interrupts() -> None:
+    """Importing Polars makes Ctrl-C wait for a blocked read or write. Installing the handler again undoes that."""
+    if signal.getsignal(signal.SIGINT) is _stop:
+        signal.signal(signal.SIGINT, _stop)
 
 
 def show_help(context: typer.Context) -> NoReturn:

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from tabfill.checkpoint import Checkpoint, read_checkpoint
+from tabfill.cli import process
 from tabfill.errors import TabfillError, UsageError, quoted
 from tabfill.files.csv_input import CsvInput
 from tabfill.files.dialect import Expectation
@@ -23,6 +24,7 @@ Advance = Callable[[str, float | None], None]
 
 
 def open_source(path: str | None) -> closing[Source]:
+    process.reclaim_interrupts()
     return closing(Source(path))
 
 

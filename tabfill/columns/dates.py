@@ -13,7 +13,8 @@ from tabfill.errors import UsageError, quoted
 
 DAY = 86_400
 YEAR = 365.2425 * DAY
-CYCLES = {"year": YEAR, "week": 7 * DAY, "day": DAY}
+Cycle = Literal["year", "week", "day"]
+CYCLES: dict[Cycle, float] = {"year": YEAR, "week": 7 * DAY, "day": DAY}
 # Two-digit years come first, because %Y would read them as the first century.
 _YEARS = ("%y", "%Y")
 _DATES = (
@@ -133,7 +134,7 @@ class DateColumn(Column, frozen=True, kw_only=True, tag="date"):
     scale: Annotated[float, Meta(gt=0)]
     step: Annotated[float, Meta(gt=0)]
     """The seconds that all moments are a multiple of."""
-    cycles: tuple[Literal["year", "week", "day"], ...] = ()
+    cycles: tuple[Cycle, ...] = ()
 
     def read(self, series: pl.Series, rules: Rules) -> Cells:
         return read_dates(series, rules, self.format)
@@ -204,4 +205,4 @@ def describe_dates(name: str, stored_as: str, form: str, seconds: Values) -> Dat
         scale=scale,
         step=step,
         cycles=cycles,
-    )  # type: ignore[arg-type]
+    )

@@ -29,6 +29,7 @@ _SERIAL_WORDS = {
     "ref",
     "pid",
 }
+_AXIS_WORDS = {"t", "x", "time", "step", "period", "second", "minute", "hour", "day", "week", "month", "year", "age"}
 _PHONE_WORDS = {"phone", "telephone", "tel", "mobile", "fax", "msisdn"}
 
 
@@ -84,5 +85,6 @@ def is_identifier(name: str, distinct: Values, count: int, rows: int) -> bool:
     counts_rows = high - low < 1.05 * rows
     if names_a_code(name) or ((not name.strip() or bool(words & _SERIAL_WORDS)) and (counts_rows or count >= 50)):
         return True
+    # Anything may count upwards. Without a telling name, only an unbroken count that is not of time is an id.
     are_years = low >= 1500 and high <= 2200 and rows < 300
-    return bool(counts_rows and count >= 20 and not are_years)
+    return bool(counts_rows and count == rows >= 20 and not are_years and not words & _AXIS_WORDS)

@@ -25,6 +25,7 @@ _TYPED_DATES = {"Date": "%Y-%m-%d", "Time": "%H:%M:%S", "Datetime": "%Y-%m-%d %H
 class Evidence:
     """One column of the table being fitted, with what the user and the rest of the file say about it."""
 
+    name: str
     series: pl.Series
     rules: Rules
     wanted_kind: str | None = None
@@ -54,10 +55,10 @@ class Evidence:
         return self._as_numbers(present) or self._as_dates(present) or self._words(text, present)
 
     def _common(self, kind: str) -> dict[str, Any]:
-        return {"name": self.series.name, "kind": kind, "stored_as": base.type_name(self.series, self.rules.from_text)}
+        return {"name": self.name, "kind": kind, "stored_as": base.type_name(self.series, self.rules.from_text)}
 
     def _unused(self, kind: str, reason: str) -> Column:
-        return UnusedColumn(name=self.series.name, kind=kind, reason=reason)
+        return UnusedColumn(name=self.name, kind=kind, reason=reason)
 
     def _as_numbers(self, present: pl.Series) -> Column | None:
         if self.wanted_kind == "date" or present.is_empty():
@@ -67,9 +68,7 @@ class Evidence:
         odd = examples.filter(np.isnan(parse_numbers(examples, spelling)))
         if self.wanted_kind == "continuous":
             if len(odd) == len(examples):
-                raise UsageError(
-                    f"--type: {quoted(self.series.name)} holds no numbers, but cells such as {quoted(odd[0])}"
-                )
+                raise UsageError(f"--type: {quoted(self.name)} holds no numbers, but cells such as {quoted(odd[0])}")
         elif (
             len(odd)
             and (self.wanted_kind or self._too_wordy(odd, examples))
@@ -78,7 +77,7 @@ class Evidence:
         ):
             return None
         if self.doubtful_number is not None:
-            raise doubtful_mark(self.series.name, self.doubtful_number)
+            raise doubtful_mark(self.name, self.doubtful_number)
         return self._numbers(spelling)
 
     @staticmethod
@@ -90,8 +89,8 @@ class Evidence:
     def _reads_as_given_dates(self, examples: pl.Series) -> bool:
         form = self.rules.reading.date_format
         return bool(
-            form and examples.str.len_chars().min() >= 6 and np.isfinite(dates.parse_dates(examples, form)).all()
-        )  # type: ignore[operator]
+            form and (examples.str.len_chars() >= 6).all() and np.isfinite(dates.parse_dates(examples, form)).all()
+        )
 
     def _numbers(self, spelling: Spelling) -> Column:
         values = numbers.read_numbers(self.series, self.rules, spelling).values
@@ -99,7 +98,7 @@ class Evidence:
         if not len(values):
             return self._unused("empty", EMPTY)
         distinct, counts = np.unique(values, return_counts=True)
-        name, kind = self.series.name, self.wanted_kind
+        name, kind = self.name, self.wanted_kind
         if kind is None and self.bounds == (None, None) and (distinct == distinct.round()).all():
             too_long = (
                 np.abs(distinct).max() > 2**53 and not self.series.dtype.is_float() and np.median(np.abs(values)) > 1e15
@@ -165,7 +164,7 @@ class Evidence:
             return self._unused("date", AMBIGUOUS_DATES)
         if not forms and self.wanted_kind:
             raise UsageError(
-                f"--type: cannot read {quoted(present[0])} in {quoted(self.series.name)} as a date; give its --date-format"
+                f"--type: cannot read {quoted(present[0])} in {quoted(self.name)} as a date; give its --date-format"
             )
         return self._dates(dates.as_written(forms[0], present)) if forms else None
 
@@ -174,7 +173,7 @@ class Evidence:
         seconds = seconds[np.abs(seconds) < 9000 * dates.YEAR]
         if not len(seconds):
             return self._unused("empty", EMPTY)
-        return dates.describe_dates(self.series.name, base.type_name(self.series, self.rules.from_text), form, seconds)
+        return dates.describe_dates(self.name, base.type_name(self.series, self.rules.from_text), form, seconds)
 
     def _words(self, text: pl.Series, present: pl.Series) -> Column:
         if self.wanted_kind is None and (personal := identifiers.personal_kind(present)):
@@ -209,9 +208,7 @@ class Evidence:
 
     def _category_kind(self, count: int) -> str:
         if self.wanted_kind == "binary" and count > 2:
-            raise UsageError(
-                f"--type: {quoted(self.series.name)} has {count:,} values, so it is not binary; try categorical"
-            )
+            raise UsageError(f"--type: {quoted(self.name)} has {count:,} values, so it is not binary; try categorical")
         return self.wanted_kind or ("binary" if count == 2 else "categorical")
 
 

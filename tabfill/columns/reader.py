@@ -47,11 +47,11 @@ class SchemaReader:
 
     def read(self, rows: Rows) -> Grid:
         frame, parts = rows.frame, []
-        spelled = [
-            frame[name]
+        spelled = {
+            name: rows.column(name)
             for column, name in zip(self.columns, self.sources, strict=True)
             if name is not None and isinstance(column, SpelledColumn)
-        ]
+        }
         marks = {} if self.reading.decimal else decimal_marks(spelled)
         for index, (column, name) in enumerate(zip(self.columns, self.sources, strict=True)):
             if name is None:
@@ -69,8 +69,8 @@ class SchemaReader:
             rules = self._rules[column.name]._replace(
                 from_text=rows.from_text, reading=structs.replace(self.reading, decimal=mark)
             )
-            self.columns[index] = column.respelled(frame[name], rules)
-            parts.append(self.columns[index].read(frame[name], rules))
+            self.columns[index] = column.respelled(rows.column(name), rules)
+            parts.append(self.columns[index].read(rows.column(name), rules))
         return join_cells(parts, frame.height)
 
     def numbers(self, rows: Rows, index: int) -> Values:
@@ -78,12 +78,12 @@ class SchemaReader:
         column = self.columns[index]
         assert isinstance(column, SpelledColumn)
         rules = self._rules[column.name]._replace(from_text=rows.from_text)
-        values = read_numbers(rows.frame[self.sources[index] or ""], rules, column.spelling).values
+        values = read_numbers(rows.column(self.sources[index] or ""), rules, column.spelling).values
         return np.where(np.abs(values) <= LARGEST, values, np.nan)
 
     def other_holes(self, rows: Rows, name: str) -> Flags:
         column = self.others[name] or _stranger(name)
-        return column.read(rows.frame[name], self._rules[column.name]._replace(from_text=rows.from_text)).holes
+        return column.read(rows.column(name), self._rules[column.name]._replace(from_text=rows.from_text)).holes
 
     def kept_words(self, index: int) -> list[str]:
         return [word.strip().lower() for word in self._rules[self.columns[index].name].keep]
@@ -91,7 +91,7 @@ class SchemaReader:
     def target_type(self, rows: Rows, index: int) -> pl.DataType:
         """The type that a column's fills must have."""
         name = self.sources[index] or ""
-        dtype = rows.frame[name].dtype
+        dtype = rows.column(name).dtype
         return self.columns[index].type_for_empty(dtype) if name in rows.empty_columns else dtype
 
     def typed(self, cells: pl.Series, as_text: bool) -> pl.Series:
@@ -100,6 +100,7 @@ class SchemaReader:
         column = (
             self.columns[self.sources.index(name)] if name in self.sources else self.others[name] or _stranger(name)
         )
+        cells = cells.rename("")
         values, holes = column.read(cells, self._rules[column.name]._replace(from_text=True))
         text = cells.clone().scatter(np.flatnonzero(holes), None)
         if as_text or isinstance(column, CategoryColumn):

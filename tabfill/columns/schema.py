@@ -56,11 +56,11 @@ def rules_for(from_text: bool, reading: Reading, names: list[str]) -> dict[str, 
     return {name: Rules(from_text, tuple(na[name]), tuple(keep[name]), reading) for name in names}
 
 
-def decimal_marks(columns: list[pl.Series]) -> dict[str, tuple[str | None, str | None]]:
+def decimal_marks(columns: dict[str, pl.Series]) -> dict[str, tuple[str | None, str | None]]:
     """Each text column's decimal mark, by its own cells or else by the other columns'; and a cell left in doubt."""
-    votes = {series.name: vote_on_mark(series.cast(pl.String)) for series in columns if is_text(series.dtype)}
+    votes = {name: vote_on_mark(series.cast(pl.String)) for name, series in columns.items() if is_text(series.dtype)}
     # A stray cell, or a list such as 1,2 among words, says little about the rest of the file.
-    sizes = {series.name: len(series) - series.null_count() for series in columns}
+    sizes = {name: len(series) - series.null_count() for name, series in columns.items()}
     marks = {vote.winner for name, vote in votes.items() if max(vote.point, vote.comma) >= min(5, sizes[name] / 4)} - {
         None
     }
@@ -84,19 +84,20 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
     bounds = {find_column(name, names): ends for name, ends in modelling.bounds.items()}
     label = None if modelling.label is None else find_column(modelling.label, names)
     rules = rules_for(rows.from_text, reading, names)
-    marks = {} if reading.decimal else decimal_marks(frame.get_columns())
+    marks = {} if reading.decimal else decimal_marks({name: rows.column(name) for name in names})
     has_empty_cells = any(0 < series.null_count() < len(series) for series in frame)
 
     columns: list[Column] = []
     cells: list[Cells] = []
     shares: dict[str, float] = {}
     kept: dict[tuple[str, str], list[str]] = {}
-    for series in frame:
-        name = series.name
+    for name in names:
+        series = rows.column(name)
         aside = IGNORED if name in ignored else LABEL if name == label and not label_is_input else None
         mark, doubt = marks.get(name, (reading.decimal, None))
         own_rules = rules[name]._replace(reading=structs.replace(reading, decimal=mark))
         evidence = Evidence(
+            name,
             series,
             own_rules,
             types.get(name),

@@ -71,7 +71,7 @@ def _chained(flat: Matrix, seed: int, estimator: Any, rounds: int) -> Completer:
     return _fitted(
         IterativeImputer(estimator, max_iter=rounds, random_state=seed, keep_empty_features=True),
         flat.astype(np.float64),
-    )  # type: ignore[arg-type]
+    )
 
 
 def _mice(flat: Matrix, numbers: int, seed: int, threads: int) -> Completer:

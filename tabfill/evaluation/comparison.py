@@ -86,8 +86,10 @@ def _all_columns(
     reader = SchemaReader(schema, rows.frame.columns, reading, Reading(), {})
     columns = comparable(reader, rows)
     for name, column in reader.others.items():
-        if column and column.reason not in (IGNORED, LABEL) and is_scalar(rows.frame[name].dtype):
-            words = fold(rows.frame[name].cast(pl.String)).scatter(np.flatnonzero(reader.other_holes(rows, name)), None)
+        if column and column.reason not in (IGNORED, LABEL) and is_scalar(rows.column(name).dtype):
+            words = fold(rows.column(name).cast(pl.String)).scatter(
+                np.flatnonzero(reader.other_holes(rows, name)), None
+            )
             numbers = words.cast(pl.Float64, strict=False).fill_nan(None)
             is_number = like[column.name].dtype.is_numeric() if like else numbers.null_count() == words.null_count()
             columns[column.name] = numbers if is_number else words

@@ -11,7 +11,7 @@ from tabfill.evaluation.scores import Figures
 
 MOST_LABEL_VALUES = 100
 MOST_CLASSES_A_COLUMN = 30
-FOREST_ROWS = 20_000
+FOREST_ROWS = 8000
 
 
 class _Scores(NamedTuple):

@@ -177,4 +177,4 @@ def _run_trial(
 
 def _classes(trial: Trial, label: str) -> np.ndarray:
     holes = np.flatnonzero(trial.reader.other_holes(trial.truth, label))
-    return label_classes(fold(trial.truth.frame[label].cast(pl.String)).scatter(holes, None))
+    return label_classes(fold(trial.truth.column(label).cast(pl.String)).scatter(holes, None))

@@ -23,7 +23,7 @@ def comparable(reader: SchemaReader, rows: Rows) -> dict[str, pl.Series]:
         if isinstance(column, NumberColumn | CodeColumn):
             columns[column.name] = pl.Series(reader.numbers(rows, index), nan_to_null=True)
         else:
-            columns[column.name] = fold(rows.frame[source].cast(pl.String)).scatter(
+            columns[column.name] = fold(rows.column(source).cast(pl.String)).scatter(
                 np.flatnonzero(grid.holes[:, index]), None
             )
     return columns
@@ -74,7 +74,7 @@ def _score_words(column: Compared) -> Figures:
 
 def score(compared: list[Compared]) -> Figures:
     """`error` is the mean over columns of the error as a share of the plain fill's. An open hole counts as a plain fill."""
-    columns = [
+    columns: list[Figures] = [
         {"name": column.name, "cells": len(column.true), "left": column.filled.null_count()}
         | (_score_numbers(column) if column.is_number else _score_words(column))
         for column in compared

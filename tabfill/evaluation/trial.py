@@ -109,7 +109,7 @@ class Trial:
                 )
             )
             hidden[name] = here
-        figures = score(compared) | {"seconds": seconds}
+        figures: Figures = score(compared) | {"seconds": seconds}
         if interval is not None:
             figures |= self._score_uncertainty(
                 figures["columns"], {one.name: one for one in compared}, hidden, filler, rows, edits, scored, seed

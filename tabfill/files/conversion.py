@@ -43,7 +43,10 @@ class ToCsv:
                 )
         names = {name for name, has_zone in zip(frame.columns, zoned, strict=True) if has_zone}
         frame = frame_of(
-            column.dt.replace_time_zone("UTC") if column.name in names else column for column in edits.apply(frame)
+            column.cast(pl.Datetime(column.dtype.time_unit, "UTC"))
+            if isinstance(column.dtype, pl.Datetime) and column.name in names
+            else column
+            for column in edits.apply(frame)
         )
         quoting: Any = "always" if frame.width == 1 else "necessary"
         self._stream.write(

@@ -74,7 +74,7 @@ class CsvBatch:
             offsets = np.zeros(2 * len(starts) + 1, np.int64)
             offsets[1::2], offsets[2::2] = starts, ends
             cells = pl.Series(
-                name,
+                "",
                 slices(self.text, offsets).take(pa.array(np.arange(1, len(offsets), 2), mask=starts == ends)),
                 pl.String,
             )

@@ -96,6 +96,7 @@ class CsvCopy:
             for name, (rows, cells) in edits.cells.items()
             if len(rows)
         ]
+        self._keep_last_row(batch, changes)
         for place, side in ((-1, edits.before), (width, edits.after)):
             if side and len(batch):
                 parts = pl.DataFrame({str(index): self._spell(batch, column) for index, column in enumerate(side)})
@@ -124,6 +125,15 @@ class CsvCopy:
         picks[1::2] = len(picks) + order
         spliced = pieces.take(picks)
         return bytes(memoryview(spliced.buffers()[2])[: np.frombuffer(spliced.buffers()[1], np.int64)[len(spliced)]])
+
+    def _keep_last_row(self, batch: CsvBatch, changes: list[tuple[int, Positions, pl.Series]]) -> None:
+        """A last row of bare separators would be read as padding, so one that is emptied keeps a pair of quotes."""
+        emptied = {place: cells for place, rows, cells in changes if rows[-1] == len(batch) - 1 and not cells[-1]}
+        if emptied and all(
+            place in emptied or not cell.strip() for place, cell in enumerate(batch.records.cells(batch.text, -1))
+        ):
+            cells = emptied[min(emptied)]
+            cells.scatter(len(cells) - 1, '""')
 
     def _leads(self, batch: CsvBatch, rows: Positions, columns: Positions, starts: Positions) -> pl.Series | None:
         """What must precede each new cell: separators where a row is short, or the space after a separator."""

@@ -114,7 +114,9 @@ def _sample(text: bytes, start: int, delimiter: str, is_whole: bool) -> _Sample:
 
 
 def _detect_delimiter(text: bytes, candidates: list[str]) -> str:
-    lines = [line[:2000] for line in text[: 1 << 20].decode(errors="ignore").splitlines() if line.strip()][:60]
+    # What stands in quotes is no evidence of the separator.
+    bare = re.sub(r'"[^"]*"', "q", text[: 1 << 20].decode(errors="ignore"))
+    lines = [line[:2000] for line in bare.splitlines() if line.strip()][:60]
     if (
         len(lines) > 1
         and "," not in lines[0]
@@ -123,17 +125,14 @@ def _detect_delimiter(text: bytes, candidates: list[str]) -> str:
     ):
         # One column of numbers with decimal commas, unless some line is a header for two.
         return ";"
-    candidates = [letter for letter in candidates if any(letter in line for line in lines)] or [","]
+    reach = {letter: sum(letter in line for line in lines) for letter in candidates}
+    candidates = [letter for letter in candidates if reach[letter] > 0.7 * max(reach.values())] or [","]
     if len(candidates) == 1:
         return candidates[0]
     from clevercsv import Detector
 
     found = Detector().detect("\n".join(lines), delimiters=candidates)
-    return (
-        found.delimiter
-        if found and found.delimiter
-        else max(candidates, key=lambda letter: sum(letter in line for line in lines))
-    )
+    return found.delimiter if found and found.delimiter else max(candidates, key=reach.__getitem__)
 
 
 def _expected_header(rows: list[list[str]], expected: Expectation) -> int | None:

@@ -31,7 +31,7 @@ class Records(NamedTuple):
     def only(self, chosen: slice | NDArray[np.bool_] | Positions) -> "Records":
         return self._replace(firsts=self.firsts[chosen], counts=self.counts[chosen])
 
-    def cells(self, text: bytes, record: int) -> list[str]:
+    def cells(self, text: bytes, record: int | np.intp) -> list[str]:
         """One record's cells as they stand, quotes and all."""
         stops = self.stops[self.firsts[record] : self.firsts[record] + self.counts[record] + 1].tolist()
         return [text[left + 1 : right].decode(errors="replace") for left, right in zip(stops, stops[1:], strict=False)]

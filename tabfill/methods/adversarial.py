@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import optax
 
 from tabfill.methods import cells
-from tabfill.methods.base import Batch, Estimates, Method, choice, setting
+from tabfill.methods.base import Batch, Estimates, Job, Method, choice, setting
 from tabfill.methods.cells import Cells
 from tabfill.methods.layout import Layout, Marginals, Tree
 from tabfill.methods.optimisers import descend, make_optimiser
@@ -24,6 +24,12 @@ PAPER_PRESET = {
     "shortcut": False,
 }
 MOST_SHORTCUTS = 256
+
+
+def scaled_steps(standard: int, job: Job) -> int:
+    """Fewer steps for a very wide table, where each costs more."""
+    entries = job.layout.numbers + job.layout.classes
+    return max(100, round(standard * {"fast": 0.3, "standard": 1, "best": 4}[job.effort] * min(1, 150 / entries)))
 
 
 class Generated(NamedTuple):

@@ -13,7 +13,6 @@ import numpy as np
 from tabfill.errors import UsageError, quoted, unknown_name
 from tabfill.methods.layout import Layout, Marginals, Matrix, Tree
 
-EFFORT_FACTORS = {"fast": 0.3, "standard": 1.0, "best": 6.0}
 SWITCHES = {"1": True, "true": True, "on": True, "yes": True, "0": False, "false": False, "off": False, "no": False}
 
 
@@ -66,9 +65,11 @@ class Method(ABC):
 
     layout: Layout
     steps: int = setting(1000, 1, 10**7, compiled=False)
+    extensions: int = setting(0, 0, 8, compiled=False)
     members: int = setting(1, 1, 64, compiled=False)
     hide: float = setting(0.25, 0, 0.6, compiled=False)
     decay: bool = field(default=True, compare=False)
+    optimise: bool = True
     batch: int = setting(256, 2, 65536)
     learning_rate: float = setting(0.003, 0, 1e6)
 

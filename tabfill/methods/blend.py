@@ -12,9 +12,14 @@ import numpy as np
 import optax
 
 from tabfill.methods import cells, gaussian
-from tabfill.methods.base import EFFORT_FACTORS, Batch, Estimates, Job, Method, random_arrays, setting
+from tabfill.methods.base import Batch, Estimates, Job, Method, random_arrays, setting
 from tabfill.methods.layout import Indices, Marginals, Matrix, Tree
 from tabfill.methods.optimisers import descend, make_optimiser
+
+STANDARD_WORK = 2e11
+BEST_WORK = 1.8e12
+MUON_WORK = 350
+"""An update costs about as much as this many more rows in the batch."""
 
 
 class Network(nn.Module):
@@ -57,21 +62,37 @@ class Blend(Method):
 
     @classmethod
     def defaults(cls, job: Job, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        if job.rows < 1500:
-            tier = {
-                "steps": 150,
-                "batch": 128,
-                "members": 4,
-                "dropout": 0.3,
-                "width": 64,
-                "depth": 2,
-                "solver_steps": 20,
-            }
-        elif job.rows < 10_000:
-            tier = {"steps": 400, "batch": 512, "members": 2, "dropout": 0.15}
-        else:
-            tier = {"steps": 500, "batch": 512, "members": 2}
-        return tier | {"steps": round(tier["steps"] * EFFORT_FACTORS[job.effort])}
+        layout, rows, is_best = job.layout, job.rows, job.effort == "best"
+        is_small, is_scarce = rows < 1500, rows < 30 * (layout.numbers + layout.classes)
+        entries = 2 * (layout.numbers * (layout.knots + 1) + layout.classes)
+        width = 64 if is_small or job.effort == "fast" else 160 if is_best else 96
+        depth, batch = (
+            3 if is_best and not is_small else 2,
+            128 if is_small else 1024 if rows >= 10_000 and job.effort != "fast" else 512,
+        )
+        # The work is counted in multiplications and never in seconds, so every machine trains the same model.
+        step_work = (entries + 3 * depth * width) * width * (batch + MUON_WORK)
+        budget = STANDARD_WORK * np.clip(rows * layout.columns / 500_000, 0.45 if rows >= 15_000 else 0.85, 1.4) ** 0.8
+        budget = BEST_WORK if is_best else budget * (0.15 if job.effort == "fast" else 1)
+        most_steps = (100 if is_small else (80 if not is_best else 250) * rows / batch) * (
+            2 if is_best and is_small else 1
+        )
+        steps = int(np.clip(min(budget / step_work / 2, most_steps), 60, 8000) // 10 * 10)
+        affordable = 2 * int(budget / step_work / steps / 2)
+        return {
+            "width": width,
+            "depth": depth,
+            "batch": batch,
+            "steps": steps,
+            "members": int(np.clip(affordable, 2, 16 if is_best else 4 if is_small and job.effort != "fast" else 2)),
+            "extensions": 2 if is_small and job.effort != "fast" and affordable >= 16 else 0,
+            "learning_rate": 0.02 if is_small or is_scarce else 0.025 if is_best or rows < 10_000 else 0.04,
+            "dropout": 0.25 if is_scarce else 0.1 if is_small or (is_best and rows < 10_000) else 0.0,
+            "weight_decay": 0.2 if is_scarce else 0.01,
+            "hide": round(float(np.clip(0.3 - 0.4 * job.hole_share, 0.2, 0.3)), 2),
+            "solver_steps": 20 if is_small else 10,
+            "optimise": not is_small or step_work > 6e7 or is_best,
+        }
 
     @cached_property
     def _network(self) -> Network:

@@ -16,7 +16,7 @@ MOST_CELLS = 800
 
 class Calibration(NamedTuple):
     spreads: Matrix
-    """For each number column, how far its distribution is stretched."""
+    """For each number column, the two arguments of `stretches`."""
     levels: Matrix
     """For each number column, the central share of its distribution that covers each of COVERAGES."""
     powers: Matrix
@@ -26,19 +26,35 @@ class Calibration(NamedTuple):
         return float(np.interp(coverage, COVERAGES, self.levels[column]))
 
 
-def central_interval(distribution: Distribution, level: Matrix | float, spread: float) -> tuple[Matrix, Matrix]:
+def stretches(deviations: Matrix, spread: Matrix) -> Matrix:
+    """Knots blur every distribution alike, so taking the blur out narrows a sharp one much and a wide one little."""
+    least, blur = spread
+    return np.maximum(least, np.sqrt(np.maximum(0, 1 - np.square(blur / deviations))))
+
+
+def _fit_spread(deviations: Matrix, typical_error: float) -> Matrix:
+    ratio = min(2.0, typical_error / float(deviations.mean()))
+    blurs = np.quantile(deviations, np.linspace(0, 1, 11))
+    options = np.array(
+        [(ratio * (0.85 if ratio < 1 else 1), blur) for blur in (*(blurs[1] * np.linspace(0, 1, 10)), *blurs[2:])],
+        np.float32,
+    )
+    return min(options, key=lambda spread: abs((deviations * stretches(deviations, spread)).mean() - typical_error))
+
+
+def central_interval(distribution: Distribution, level: Matrix | float, stretch: Matrix) -> tuple[Matrix, Matrix]:
     tail = np.clip((1 - level) / 2, 1e-6, 0.5)
-    return distribution.quantile(tail, spread), distribution.quantile(1 - tail, spread)
+    return distribution.quantile(tail, stretch), distribution.quantile(1 - tail, stretch)
 
 
 def calibrate(
     forecast: Forecast, truth: Matrix, hidden: Mask, repeats: float, marginals: Marginals, layout: Layout
 ) -> Calibration:
-    spreads, powers = np.ones(layout.numbers, np.float32), np.ones(len(layout.sizes), np.float32)
+    spreads, powers = np.ones((layout.numbers, 2), np.float32), np.ones(len(layout.sizes), np.float32)
     levels = np.tile(COVERAGES.astype(np.float32), (layout.numbers, 1))
     trust = np.zeros((layout.numbers, 1))
     needed = []
-    for column in np.flatnonzero(hidden.any(axis=0) & layout.targets):
+    for column in np.flatnonzero(hidden.any(axis=0) & layout.targets).tolist():
         rows = np.flatnonzero(hidden[:, column])
         rows = rows[:: 1 + len(rows) // min(MOST_CELLS, 50_000 // layout.columns)]
         true, evidence = truth[rows, column], min(len(rows), len(truth) / repeats)
@@ -46,19 +62,20 @@ def calibrate(
             powers[column - layout.numbers] = _best_power(forecast.classes[rows, layout.span(column)], true, evidence)
             continue
         distribution = Bins(marginals, column).distribution(forecast.means[rows, column], forecast.knots[rows, column])
-        spreads[column] = min(2, np.abs(true - distribution.means).mean() / (distribution.deviation().mean() + 1e-9))
-        needed.append(_levels_needed(distribution, true, spreads[column]))
+        deviations = distribution.deviations()
+        spreads[column] = _fit_spread(deviations, float(np.abs(true - distribution.means).mean()))
+        needed.append(_levels_needed(distribution, true, stretches(deviations, spreads[column])))
         levels[column], trust[column] = np.quantile(needed[-1], COVERAGES), evidence / (evidence + PRIOR_CELLS)
     if needed:
         levels = (trust * levels + (1 - trust) * np.quantile(np.concatenate(needed), COVERAGES)).astype(np.float32)
     return Calibration(spreads, levels, powers)
 
 
-def _levels_needed(distribution: Distribution, true: Matrix, spread: float) -> Matrix:
+def _levels_needed(distribution: Distribution, true: Matrix, stretch: Matrix) -> Matrix:
     """The narrowest central interval that holds each true value, by bisection."""
     level = np.ones(len(true), np.float32)
     for stride in 0.5 ** np.arange(1, 10, dtype=np.float32):
-        low, high = central_interval(distribution, level - stride, spread)
+        low, high = central_interval(distribution, level - stride, stretch)
         level -= stride * ((low <= true) & (true <= high))
     return level
 

@@ -13,6 +13,7 @@ from tabfill.methods.base import Batch, Estimates, Method, join_estimates
 from tabfill.methods.layout import GRID_LEVELS, Layout, Marginals, Matrix, Tree
 
 STEPS_PER_CALL = 10
+QUICK_COMPILATION: dict[str, Any] = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
 
 
 def marginal_shapes(layout: Layout) -> Marginals:
@@ -79,10 +80,12 @@ class Programs:
         with self._locks[name]:
             if name not in self._programs:
                 arguments = (self.variable_shapes, marginal_shapes(self.method.layout), *shapes)
+                # A short job is over sooner without the compiler's optimisations.
+                options = {} if self.method.optimise else QUICK_COMPILATION
                 # A GPU would otherwise multiply in reduced precision, and disagree with a CPU.
                 with jax.default_matmul_precision("float32"):
                     placed = jax.sharding.SingleDeviceSharding(self.device)
-                    self._programs[name] = jax.jit(function, in_shardings=placed).lower(*arguments).compile()
+                    self._programs[name] = jax.jit(function, in_shardings=placed).lower(*arguments).compile(options)
             return self._programs[name]
 
 

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabfill.methods.adversarial import PAPER_PRESET, Adversarial, Heads
-from tabfill.methods.base import EFFORT_FACTORS, Batch, Job, setting
+from tabfill.methods.adversarial import PAPER_PRESET, Adversarial, Heads, scaled_steps
+from tabfill.methods.base import Batch, Job, setting
 from tabfill.methods.cells import Cells
 from tabfill.methods.layout import Layout, Marginals, Tree
 
@@ -88,8 +88,11 @@ class DtaeCgan(Adversarial):
         penalty = {"l2": 0.6 if job.rows < 1000 else 0.3}
         if chosen.get("preset") == "paper":
             return PAPER_PRESET | penalty | {"steps": 1000, "batch": 128, "detracked_columns": 8}
-        steps, batch = (400, 128) if job.rows < 1500 else (1000, 256)
-        return penalty | {"steps": round(steps * EFFORT_FACTORS[job.effort]), "batch": batch}
+        if job.rows < 1500:
+            # One network overfits a small table; the average of several smaller ones does not.
+            small = {"batch": 128, "weight_decay": 0.3, "members": 4, "channels": 16}
+            return penalty | small | {"steps": scaled_steps(700, job)}
+        return penalty | {"batch": 256, "steps": scaled_steps(800, job)}
 
     def generator(self) -> nn.Module:
         return Generator(self.layout, self.channels, self.shortcut)

@@ -8,8 +8,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from tabfill.methods.adversarial import PAPER_PRESET, Adversarial, Heads
-from tabfill.methods.base import EFFORT_FACTORS, Job, choice, setting
+from tabfill.methods.adversarial import PAPER_PRESET, Adversarial, Heads, scaled_steps
+from tabfill.methods.base import Job, choice, setting
 from tabfill.methods.layout import Layout
 
 
@@ -42,7 +42,7 @@ class Discriminator(nn.Module):
 
 @dataclass(frozen=True)
 class Gain(Adversarial):
-    width: int = setting(192, 1, 8192)
+    width: int = setting(128, 1, 8192)
     depth: int = setting(3, 1, 16)
     discriminator_width: int = setting(64, 1, 8192)
     hint: str = choice("paper", "code", "none")
@@ -59,8 +59,9 @@ class Gain(Adversarial):
                 "batch": 128,
                 "steps": 10_000,
             }
-        steps = 300 if job.rows < 1500 else 1000
-        return {"steps": round(steps * EFFORT_FACTORS[job.effort]), "batch": 512, "shown_weight": 0.05}
+        is_small = job.rows < 1500
+        regularisation = {"shown_weight": 0.5, "weight_decay": 0.3, "hide": 0.2} if is_small else {"shown_weight": 0.02}
+        return regularisation | {"steps": scaled_steps(1500, job), "batch": min(512, max(32, job.rows)) // 32 * 32}
 
     def generator(self) -> nn.Module:
         return Generator(self.layout, self.width, self.depth, self.shortcut)

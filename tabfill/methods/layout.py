@@ -116,11 +116,11 @@ def measure_marginals(matrix: Matrix, layout: Layout) -> Marginals:
             class_shares[layout.span(index)] = counts / counts.sum()
             continue
         seen = seen if len(seen) else np.zeros(1, np.float32)
-        values, counts = np.unique(seen, return_counts=True)
+        values, repeats = np.unique(seen, return_counts=True)
         discrete[index] = len(values) <= FEW_VALUES
-        chosen = values if len(values) <= layout.knots else _spread_knots(values, counts, layout.knots)
+        chosen = values if len(values) <= layout.knots else _spread_knots(values, repeats, layout.knots)
         knots[index] = np.pad(chosen, (0, layout.knots - len(chosen)), mode="edge")
-        knot_shares[index, : len(chosen)] = counts @ nearness(values, chosen) / len(seen)
+        knot_shares[index, : len(chosen)] = repeats @ nearness(values, chosen) / len(seen)
         grid[index] = np.quantile(seen, GRID_LEVELS)
     return Marginals(knots, knot_shares, class_shares, grid, discrete)
 

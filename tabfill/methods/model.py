@@ -10,10 +10,10 @@ import jax
 import numpy as np
 
 from tabfill.methods.base import Estimates, Method
-from tabfill.methods.calibration import COVERAGES, Calibration, central_interval
+from tabfill.methods.calibration import COVERAGES, Calibration, central_interval, stretches
 from tabfill.methods.compiled import Programs, marginal_shapes, programs_for, shape
 from tabfill.methods.layout import Fills, Indices, Layout, Marginals, Mask, Matrix, Tree
-from tabfill.methods.predictive import Bins, nearest_plausible, pick, sharpen
+from tabfill.methods.predictive import Bins, Distribution, nearest_plausible, pick, sharpen
 from tabfill.methods.runtime import Runtime
 from tabfill.methods.stacking import Forecast, Weights, blend
 
@@ -72,7 +72,7 @@ class Model:
             [programs_for(method, runtime.choose_device(0)).variable_shapes] * method.members,
             marginal_shapes(layout),
             Weights(shape(method.experts[0], numbers), shape(method.experts[1], categories)),
-            Calibration(shape(numbers), shape(numbers, len(COVERAGES)), shape(categories)),
+            Calibration(shape(numbers, 2), shape(numbers, len(COVERAGES)), shape(categories)),
         )
         return cls(method, **jax.tree.map_with_path(take, shapes))
 
@@ -96,12 +96,8 @@ class Model:
                 if column >= layout.numbers and confidence:
                     sure[place] = self._chances(forecast, rows, column).max(axis=1)
                 elif column < layout.numbers and coverage:
-                    distribution = self._bins[column].distribution(
-                        forecast.means[rows, column], forecast.knots[rows, column]
-                    )
-                    ends = central_interval(
-                        distribution, self.calibration.level(column, coverage), self.calibration.spreads[column]
-                    )
+                    distribution, stretch = self._distribution(forecast, rows, column)
+                    ends = central_interval(distribution, self.calibration.level(column, coverage), stretch)
                     low[place], high[place] = np.minimum(ends[0], guess), np.maximum(ends[1], guess)
 
         self._for_rows_with_holes(wanted, programs, runtime, fill_rows)
@@ -135,8 +131,12 @@ class Model:
             return np.asarray(pick(self._chances(forecast, rows, column), luck)[0], np.float32)
         if self.method.draws_from_noise:
             return best_guess(forecast, rows, column, self.marginals, self.layout)
+        distribution, stretch = self._distribution(forecast, rows, column)
+        return distribution.quantile(luck, stretch)
+
+    def _distribution(self, forecast: Forecast, rows: Indices, column: int) -> tuple[Distribution, Matrix]:
         distribution = self._bins[column].distribution(forecast.means[rows, column], forecast.knots[rows, column])
-        return distribution.quantile(luck, self.calibration.spreads[column])
+        return distribution, stretches(distribution.deviations(), self.calibration.spreads[column])
 
     def _chances(self, forecast: Forecast, rows: Indices, column: int) -> Matrix:
         return sharpen(

@@ -40,16 +40,16 @@ class Distribution(NamedTuple):
     centres: Matrix
     means: Matrix
 
-    def quantile(self, levels: Any, spread: float) -> Matrix:
-        """Values move from the network's centre to the blended mean, and are stretched by `spread`."""
+    def quantile(self, levels: Any, stretches: Matrix) -> Matrix:
+        """Values move from the network's centre to the blended mean, and are stretched about it."""
         bins, depth = pick(self.chances, levels)
         values = self.lows[bins] + depth * (self.highs[bins] - self.lows[bins])
-        moved = np.clip(self.means + spread * (values - self.centres), self.lows[0], self.highs[-1])
+        moved = np.clip(self.means + stretches * (values - self.centres), self.lows[0], self.highs[-1])
         return np.where(self.fixed[bins], values, moved).astype(np.float32)
 
-    def deviation(self) -> Matrix:
+    def deviations(self) -> Matrix:
         """The expected distance from the centre."""
-        return np.asarray((self.chances * np.abs((self.lows + self.highs) / 2 - self.centres[:, None])).sum(axis=1))
+        return (self.chances * np.abs((self.lows + self.highs) / 2 - self.centres[:, None])).sum(axis=1) + 1e-9
 
 
 class Bins:

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,10 +18,12 @@ from tabfill.methods.layout import Layout, Marginals, Mask, Matrix, Tree
 Progress = Callable[[float], None]
 
 CHECKS = 8
+STILL_GAINING = 0.95
 LATER_BONUS = 1.02
 """Held-out errors are noisy, so a later checkpoint wins unless it is clearly the worse."""
 FEWEST_ROWS_TO_HOLD_OUT = 12
 OWN_PATTERN_SHARE = 0.25
+SPARSE_ROW_SHARE = 0.02
 
 
 class Trial(NamedTuple):
@@ -47,13 +49,18 @@ class Member(NamedTuple):
 def train(
     method: Method, matrix: Matrix, marginals: Marginals, seed: int, device: Any, threads: int, progress: Progress
 ) -> list[Member]:
-    run = _Run(method, programs_for(method, device), matrix, marginals, seed, progress, threading.Event())
+    calls = method.members * math.ceil(method.steps / STEPS_PER_CALL)
+    run = _Run(method, programs_for(method, device), matrix, marginals, seed, progress, threading.Event(), calls)
     helpers, workers = ThreadPoolExecutor(min(2, threads)), ThreadPoolExecutor(threads)
     try:
         # Compilation overlaps the members' initialisation.
         helpers.submit(run.programs.trainer)
         helpers.submit(run.programs.predictor)
-        return list(workers.map(run.train_member, range(method.members)))
+        members = [workers.submit(run.train_member, index) for index in range(method.members)]
+        # Waking now and then lets Ctrl-C through, which Polars' signal handler keeps from ending a wait.
+        while wait(members, timeout=0.1).not_done:
+            pass
+        return [member.result() for member in members]
     finally:
         run.stopped.set()
         for pool in (helpers, workers):
@@ -69,6 +76,7 @@ class _Run:
     seed: int
     progress: Progress
     stopped: threading.Event
+    calls_planned: int
     calls_done: int = 0
 
     def train_member(self, index: int) -> Member:
@@ -79,23 +87,28 @@ class _Run:
         variables = method.initialise(programs.variable_shapes, rows, self.marginals, rng)
         variables, marginals = jax.device_put((variables, self.marginals), programs.device)
         state = programs.beginner()(variables, marginals, rng.integers(2**32, size=2, dtype=np.uint32))
-        trainer, calls = programs.trainer(), math.ceil(method.steps / STEPS_PER_CALL)
+        trainer, steps, taken = programs.trainer(), method.steps, 0
         best, best_error, curve = None, math.inf, []
-        for call in range(calls):
-            if self.stopped.is_set():
+        for _ in range(1 + method.extensions):
+            calls, errors = math.ceil(steps / STEPS_PER_CALL), []
+            for call in range(calls):
+                variables, state, loss = trainer(variables, marginals, state, self._batches(rows, call, steps, rng))
+                if self.stopped.is_set() or not math.isfinite(loss):
+                    break
+                self.calls_done += 1
+                self.progress(self.calls_done / self.calls_planned)
+                if (calls - 1 - call) % max(2, math.ceil(calls / CHECKS)) == 0:
+                    errors.append(self._tuning_error(variables, trial))
+                    curve.append((taken + min(steps, (call + 1) * STEPS_PER_CALL), float(loss), errors[-1]))
+                    if errors[-1] <= LATER_BONUS * best_error and all(
+                        np.isfinite(array).all() for array in jax.tree.leaves(variables)
+                    ):
+                        best, best_error = variables, min(errors[-1], best_error)
+            # Only a member that is still gaining fast goes round again, for twice as long.
+            if best is not variables or not errors[-1] < STILL_GAINING * errors[(len(errors) - 1) // 3]:
                 break
-            variables, state, loss = trainer(variables, marginals, state, self._batches(rows, call, rng))
-            if not math.isfinite(loss):
-                break
-            self.calls_done += 1
-            self.progress(self.calls_done / (calls * method.members))
-            if (calls - 1 - call) % math.ceil(calls / CHECKS) == 0:
-                error = self._tuning_error(variables, trial)
-                curve.append((min(method.steps, (call + 1) * STEPS_PER_CALL), float(loss), error))
-                if error <= LATER_BONUS * best_error and all(
-                    np.isfinite(array).all() for array in jax.tree.leaves(variables)
-                ):
-                    best, best_error = variables, min(error, best_error)
+            taken, steps = taken + steps, 2 * steps
+            self.calls_planned += 2 * calls
         if best is None:
             raise TabfillError("training diverged from the start; lower the rate with --set learning_rate=...")
         return Member(jax.device_get(best), trial, self._estimate(best, trial), curve)
@@ -106,20 +119,23 @@ class _Run:
         order = np.roll(np.random.default_rng(self.seed).permutation(count), -index * held)
         return self.matrix[order[held:]], self.matrix[order[:held]]
 
-    def _batches(self, rows: Matrix, call: int, rng: np.random.Generator) -> Batch:
+    def _batches(self, rows: Matrix, call: int, total: int, rng: np.random.Generator) -> Batch:
         method = self.method
         count = STEPS_PER_CALL * method.batch
         truth = rows[rng.integers(len(rows), size=count)]
         rates = method.hide * rng.uniform(0.4, 1.6, (count, 1)).astype(np.float32)
+        if method.hide:
+            # A few rows lose nearly everything, as some real rows do.
+            rates = np.where(rng.random((count, 1)) < SPARSE_ROW_SHARE, rng.uniform(0.4, 1, (count, 1)), rates)
         hidden, _ = hide_cells(truth, rows, method.layout, rates, OWN_PATTERN_SHARE if method.hide else 0, rng)
         steps = call * STEPS_PER_CALL + np.arange(STEPS_PER_CALL)
-        pace = np.minimum((steps + 1) / 20, 1) * (1 - steps / method.steps) if method.decay else 1.0
+        pace = np.minimum((steps + 1) / 20, 1) * (1 - steps / total) if method.decay else 1.0
         shape = (STEPS_PER_CALL, method.batch, -1)
         keys = rng.integers(2**32, size=(STEPS_PER_CALL, 2), dtype=np.uint32)
         arrays: list[Any] = [
             truth.reshape(shape),
             hidden.reshape(shape),
-            np.float32(pace * (steps < method.steps)),
+            np.float32(pace * (steps < total)),
             keys,
         ]
         return Batch(*arrays)

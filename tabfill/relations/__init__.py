@@ -10,6 +10,8 @@ from tabfill.columns.schema import UsedColumn
 from tabfill.relations.formulas import Formula, find_formulas
 from tabfill.relations.lookups import Lookup, find_lookups
 
+__all__ = ["Formula", "Lookup", "find_relations", "solve"]
+
 Relation = Formula | Lookup
 MOST_COLUMNS_SEARCHED = 200
 
@@ -34,9 +36,9 @@ def solve(relations: Sequence[Relation], columns: Sequence[UsedColumn], values: 
         before = open_cells.sum()
         for relation in relations:
             rows, column = np.flatnonzero(open_cells[:, relation.target]), columns[relation.target]
-            found = relation.solve(values[np.ix_(rows, relation.sources)], column)
+            found = relation.solve(values[rows[:, None], relation.sources], column)
             if isinstance(column, NumberColumn) and column.bounds != (None, None):
-                found = found.clip(*column.bounds)
+                found = np.clip(found, column.bounds[0], column.bounds[1])
             values[rows, relation.target], open_cells[rows, relation.target] = found, np.isnan(found)
         if open_cells.sum() == before:
             break

@@ -1,0 +1,60 @@
+import os
+from typing import NamedTuple
+
+import pytest
+from hypothesis import settings
+
+from tabfill.cli.app import run
+from tests.tables import homes, punch
+
+os.environ.update(JAX_NUMPY_RANK_PROMOTION="raise", TABFILL_TRACEBACK="1", TABFILL_NO_CACHE="1")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+class Result(NamedTuple):
+    status: int
+    data: bytes
+    err: str
+
+    @property
+    def out(self):
+        return self.data.decode()
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capfdbinary):
+    """Runs a command line in this process, which keeps compiled programs between tests."""
+
+    def invoke(*words, status=0):
+        code = run([str(word) for word in words])
+        captured = capfdbinary.readouterr()
+        result = Result(code, captured.out, captured.err.decode())
+        assert status is None or code == status, result.err
+        if code:
+            assert len(result.err.splitlines()) == 1, result.err
+        return result
+
+    return invoke
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """A model of the homes, fitted on complete rows."""
+    folder = tmp_path_factory.mktemp("model")
+    homes(1200).write_csv(folder / "history.csv")
+    assert run(["fit", str(folder / "history.csv"), "-o", str(folder / "homes.tabfill")]) == 0
+    return folder / "homes.tabfill"
+
+
+@pytest.fixture
+def tonight():
+    """Other homes, with holes, which are also in tonight.csv."""
+    holed = punch(homes(300, seed=1), skip=["id"])
+    holed.write_csv("tonight.csv")
+    return holed

@@ -1,0 +1,112 @@
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tabfill.imputer import Imputer
+from tests.tables import QUICK, homes, punch
+
+
+@pytest.fixture
+def evaluate(cli):
+    return lambda *words: json.loads(cli("evaluate", *words, "--json").out)["results"]
+
+
+def test_scores_of_another_tools_output(evaluate):
+    Path("full.csv").write_text("n,c\n0,a\n10,a\n4,b\n2,a\n8,b\n")
+    Path("holed.csv").write_text("n,c\n0,a\n10,a\n,\n2,\n,b\n")
+    Path("other.csv").write_text("n,c\n0,a\n10,a\n4.8,b\n2,b\n6,b\n")
+    (result,) = evaluate("holed.csv", "--truth", "full.csv", "--filled", "other.csv")
+    numbers, words = result["columns"]
+    assert (numbers["rmse"], numbers["mae"], numbers["plain_rmse"]) == pytest.approx((2.5**0.5, 1.5, 8**0.5))
+    assert (words["wrong"], words["error"]) == (0.5, 1)
+    assert (result["error"], result["rmse"]) == pytest.approx((((2.5 / 8) ** 0.5 + 1) / 2, 2.5**0.5 / 10))
+
+
+def test_noise_cannot_be_predicted(cli, evaluate):
+    pl.DataFrame(np.random.default_rng(0).normal(size=(1400, 5)).round(3)).write_csv("in.csv")
+    (result,) = evaluate("in.csv")
+    assert 0.97 < result["error"] < 1.04 and not any(column["predictable"] for column in result["columns"])
+    assert "Cannot be predicted" in cli("evaluate", "in.csv", "--method", "em").out
+
+
+def test_nothing_is_learned_from_a_scored_cell(evaluate, monkeypatch):
+    values, seen, prepare = np.random.default_rng(0).normal(size=(300, 3)), [], Imputer.prepare
+    pl.DataFrame(values).write_parquet("in.parquet")
+    monkeypatch.setattr(Imputer, "prepare", lambda rows, *rest: seen.append(rows.frame) or prepare(rows, *rest))
+    (result,) = evaluate("in.parquet", "--method", "mean", "--rate", 0.3)
+    assert [column["cells"] for column in result["columns"]] == list(seen[0].null_count().row(0)) == [90] * 3
+    evaluate("in.parquet", "--method", "mean", "--folds", 3)
+    assert [frame.height for frame in seen[1:]] == [200] * 3
+
+
+def test_the_files_own_patterns_are_the_default(evaluate):
+    punch(homes(600), skip=["id", "town", "rooms", "garden"]).write_csv("in.csv")
+    (result,) = evaluate("in.csv", "--method", "em")
+    assert result["mechanism"] == "own patterns" and [column["name"] for column in result["columns"]] == [
+        "area",
+        "price",
+    ]
+
+
+def test_baselines_folds_and_the_label(evaluate):
+    homes(300).write_csv("in.csv")
+    results = evaluate("in.csv", "--method", "mean,knn,mice,missforest,svd,em", "--folds", 2, "--label", "garden")
+    mean, *others = results
+    assert mean["error"] == pytest.approx(1, abs=0.05) and mean["error_std"] >= 0 and mean["runs"] == 2
+    for result in others:
+        assert (
+            result["error"] < 0.8
+            and result["auroc"] > mean["auroc"]
+            and result["accuracy_complete"] == mean["accuracy_complete"]
+        )
+        assert result["congeniality_l1"] > result["congeniality_l2"] > 0
+
+
+def test_a_test_rows_label_never_informs_its_fills(evaluate):
+    rng = np.random.default_rng(0)
+    label = rng.integers(2, size=1000)
+    pl.DataFrame({"x": label + rng.normal(0, 0.1, 1000), "y": label}).write_csv("in.csv")
+    (result,) = evaluate(
+        "in.csv",
+        "--method",
+        "dtae-cgan",
+        "--label",
+        "y",
+        "--rate",
+        0.6,
+        "--set",
+        "steps=200,channels=4,members=1,optimise=off",
+    )
+    assert result["error"] < 0.7 and result["accuracy"] < 0.8 < result["accuracy_complete"]
+
+
+def test_sweeps(evaluate):
+    homes(400).write_csv("in.csv")
+    results = evaluate(
+        "in.csv", "--method", "em", "--rate", "0.1,0.6", "--rows", "100,400", "--features", "2,5", "--repeats", 2
+    )
+    assert [(one["rows"], one["features"], one["rate"]) for one in results] == [
+        (rows, width, rate) for rows in (100, 400) for width in (2, 5) for rate in (0.1, 0.6)
+    ]
+    assert len(results[0]["columns"]) < len(results[2]["columns"]) == 5 and results[-2]["error"] < results[-1]["error"]
+
+
+def test_a_stale_model_is_noticed(cli, evaluate, model):
+    homes(1000, seed=3).write_csv("fresh.csv")
+    homes(1000, seed=3).with_columns(pl.col("price").reverse()).write_csv("changed.csv")
+    (result,) = evaluate("fresh.csv", "-m", model, "--max-error", 0.6)
+    assert 0.85 < result["coverage"] < 0.97 and result["spread_gap"] < 0.05 and result["correlation_gap"] < 0.05
+    assert "--max-error" in cli("evaluate", "changed.csv", "-m", model, "--max-error", 0.6, status=3).err
+
+
+def test_the_report_is_self_contained_and_escapes(cli):
+    name = "<script>alert(1)</script>$^$"
+    homes(200).with_columns(pl.col("town").replace("Ashby", "<script>$^$")).rename({"town": name}).write_csv("in.csv")
+    cli("evaluate", "in.csv", "--report", "r.html", "--rate", "0.1,0.3", "--method", "blend,mean", *QUICK)
+    page = Path("r.html").read_text()
+    assert "<script" not in page and "&lt;script&gt;alert(1)" in page
+    assert re.findall(r'(?:src|href)="(\w+):', page) == ["data"] * 9

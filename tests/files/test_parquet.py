@@ -1,0 +1,95 @@
+"""Parquet keeps its schema and metadata."""
+
+import datetime as dt
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tests.tables import QUICK, homes, punch
+
+ROWS = range(120)
+
+
+def column(make, kind):
+    return pa.array([None if row % 7 == hash(kind.id) % 7 else make(row % 30) for row in ROWS], kind)
+
+
+def test_every_type_survives(cli):
+    fillable = {
+        str(kind): column(lambda n: n + 2, kind)
+        for kind in (pa.int8(), pa.int16(), pa.int32(), pa.int64(), pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64())
+    }
+    fillable |= {str(kind): column(lambda n: n / 10, kind) for kind in (pa.float32(), pa.float64())}
+    fillable |= {
+        str(kind): column(lambda n: ["NA", "?", "b"][n % 3], kind)
+        for kind in (pa.string(), pa.large_string(), pa.string_view(), pa.dictionary(pa.int8(), pa.string()))
+    }
+    fillable |= {
+        str(kind): column(lambda n: dt.datetime(2024, 1, 1 + n, n % 24), kind)
+        for kind in (pa.timestamp("ms", "Europe/Paris"), pa.timestamp("ns", "+05:30"))
+    }
+    fillable |= {
+        "half": column(lambda n: np.float16(n / 4), pa.float16()),
+        "decimal": column(lambda n: Decimal(n * 29) / 100, pa.decimal128(6, 2)),
+        "bool": column(lambda n: n > 10, pa.bool_()),
+        "date": column(lambda n: dt.date(2024, 1, 1 + n), pa.date32()),
+        "time": column(lambda n: dt.time(n % 24), pa.time32("ms")),
+    }
+    passing = {
+        "list": column(lambda n: [n], pa.list_(pa.int32())),
+        "struct": column(lambda n: {"a": n}, pa.struct([("a", pa.int8())])),
+        "map": column(lambda n: [("k", n)], pa.map_(pa.string(), pa.int8())),
+        "binary": column(lambda n: bytes([n]), pa.binary()),
+        "duration": column(lambda n: n, pa.duration("s")),
+        "null": pa.nulls(120),
+    }
+    table = pa.table(fillable | passing).replace_schema_metadata({"origin": "test"})
+    table = table.append_column(
+        pa.field("required", pa.float64(), False, {"unit": "m"}), [[np.nan, *map(float, ROWS[1:])]]
+    )
+    pq.write_table(table, "in.parquet", compression="gzip", row_group_size=50)
+    cli("impute", "in.parquet", "-o", "out.parquet", "--fill-all", *QUICK)
+    before, after = pq.read_table("in.parquet"), pq.read_table("out.parquet")
+    assert after.schema.equals(before.schema, check_metadata=True)
+    assert pq.read_metadata("out.parquet").row_group(0).column(0).compression == "GZIP"
+    assert after.select(list(passing)).equals(before.select(list(passing))) and np.isfinite(after["required"]).all()
+    for name in fillable:
+        assert all(
+            new is not None and old in (None, new)
+            for old, new in zip(before[name].to_pylist(), after[name].to_pylist(), strict=True)
+        ), name
+    assert "CSV cannot hold the column 'list'" in cli("impute", "in.parquet", "--format", "csv", *QUICK, status=1).err
+    cli("mask", "in.parquet", "-o", "masked.parquet")
+    assert pq.read_table("masked.parquet")["required"].null_count > 0
+
+
+def test_pandas_reads_back_its_index_and_categoricals(cli):
+    frame = punch(homes(200), skip=["id"]).to_pandas().set_index("id").astype({"rooms": "Int16"})
+    frame["town"] = pd.Categorical(frame["town"], ["Côte", "Unused", "Brill", "Ashby"], ordered=True)
+    frame.to_parquet("in.parquet")
+    cli("impute", "in.parquet", "-o", "out.parquet", *QUICK)
+    filled = pd.read_parquet("out.parquet")
+    assert filled.notna().all().all()
+    pd.testing.assert_frame_equal(filled.mask(frame.isna()), frame)
+
+
+def test_converting_keeps_every_value(cli, model):
+    lines = ["id,town,area,rooms,price,garden,code,day", "1,Ashby,70.5,2,NA,no,007,NA", "2,,<5,,250000,yes,010,x"]
+    Path("in.csv").write_text("\n".join(lines))
+    cli("impute", "in.csv", "-m", model, "-o", "out.parquet", "--interval", 0.9, "--flags")
+    filled = pl.read_parquet("out.parquet")
+    assert filled.select("id", "area", "code", "day").rows() == [(1, "70.5", "007", None), (2, "<5", "010", "x")]
+    assert filled.select("rooms", "price", "price_low", "price_imputed", "town_confidence").dtypes == [
+        pl.Int64,
+        pl.Int64,
+        pl.Int64,
+        pl.Boolean,
+        pl.Float64,
+    ]
+    cli("impute", "out.parquet", "-m", model, "-o", "back.tsv")
+    assert Path("back.tsv").read_text().splitlines()[1].startswith("1\tAshby\t70.5\t2\t")

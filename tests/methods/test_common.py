@@ -1,0 +1,89 @@
+"""What every method must do."""
+
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import tabfill
+from tabfill.methods import METHODS
+from tests.tables import error, fills, homes, punch, read
+
+pytestmark = pytest.mark.parametrize("method", METHODS)
+SETTINGS = {
+    "blend": {},
+    "gain": {"steps": 300, "width": 32, "optimise": False},
+    "dtae-cgan": {"steps": 200, "channels": 8, "members": 1, "optimise": False},
+}
+TRUTH = homes(400, seed=1)
+HOLED = punch(TRUTH, skip=["id"])
+
+
+def fit(method, frame, seed=0, **settings):
+    return tabfill.fit(frame, method=method, settings=SETTINGS.get(method, {}) | settings, seed=seed)
+
+
+@cache
+def fitted(method):
+    return fit(method, homes(600))
+
+
+def test_it_learns_from_a_complete_table_and_changes_only_holes(method):
+    filled = fitted(method).fill(HOLED)
+    assert filled.schema == HOLED.schema
+    for name in HOLED.columns[1:]:
+        assert (filled[name] == HOLED[name]).all() and error(TRUTH, HOLED, filled, name) < 0.7
+
+
+def test_a_checkpoint_gives_the_same_fills_row_by_row(cli, method):
+    fitted(method).save("m.tabfill")
+    HOLED[::-7].write_csv("in.csv")
+    assert read(cli("impute", "in.csv", "-m", "m.tabfill").data).equals(fitted(method).fill(HOLED)[::-7])
+
+
+def test_a_seed_repeats_its_model(method):
+    models = [fit(method, homes(600), seed, steps=20) for seed in (1, 1, 2)]
+    assert models[0].fill(HOLED).equals(models[1].fill(HOLED)) and not models[0].fill(HOLED).equals(
+        models[2].fill(HOLED)
+    )
+
+
+def test_intervals_and_draws(method):
+    filled = fitted(method).fill(HOLED, interval=0.9)
+    assert 0.75 < TRUTH["price"].is_between(filled["price_low"], filled["price_high"]).mean() < 1
+    first, second = fitted(method).draw(HOLED, 2).partition_by(".imp")
+    assert (
+        first["price"].null_count() == 0
+        and (fills(HOLED, first, "price") != fills(HOLED, second, "price")).mean() > 0.5
+    )
+
+
+def test_divergence_never_gives_nan(method):
+    try:
+        filled = fit(method, homes(600), learning_rate=1e6, steps=60).fill(HOLED)
+    except tabfill.TabfillError as problem:
+        assert "diverged" in str(problem)
+    else:
+        assert filled["area"].is_between(20, 200).sum() == len(filled)
+
+
+@pytest.mark.parametrize("columns", [["area"], ["town", "garden"]])
+def test_tables_of_one_kind(method, columns):
+    holed = HOLED.select(columns)
+    assert sum(fit(method, holed, steps=20).fill(holed).null_count().row(0)) == 0
+
+
+def test_a_released_checkpoint_still_gives_its_fills(cli, method):
+    folder = Path(__file__).parent / "format-1"
+    filled = read(
+        cli("impute", folder / "holed.csv", "-m", folder / f"{method}.tabfill", "--interval", 0.9, "--fill-all").data
+    )
+    for column in pl.read_csv(folder / f"{method}.csv", infer_schema_length=None):
+        # Another processor may round a last digit the other way.
+        same = (
+            filled[column.name].is_close(column, rel_tol=0.01)
+            if column.dtype.is_numeric()
+            else filled[column.name] == column
+        )
+        assert same.mean() > 0.9 and filled[column.name].null_count() == column.null_count(), column.name
