@@ -18,7 +18,7 @@ from tabfill.errors import TabfillError, listed
 from tabfill.methods.layout import Matrix
 from tabfill.options import Filling, Reading, find_columns
 from tabfill.report import Report, Tally
-from tabfill.table import Edits, Positions, Rows, scatter
+from tabfill.table import Edits, Rows, emptying, scatter
 
 if TYPE_CHECKING:
     from tabfill.imputer import Imputer
@@ -103,7 +103,7 @@ class Filler:
         return self._edits(rows, task, True, ends, sure)
 
     def draw(self, rows: Rows, number: int, seed: int) -> Edits:
-        """Draws count from 1, and the report describes that one. Number 0 is the rows as they are, with every hole empty."""
+        """The report describes draw 1. Draw 0 is the rows as they are, with every hole empty."""
         if not number:
             return self._emptied(rows)
         task = self._prepare(rows, counted=number == 1)
@@ -126,19 +126,10 @@ class Filler:
     def _emptied(self, rows: Rows) -> Edits:
         holes = self.reader.read(rows).holes
         edits = self._edits(rows, _Task(np.empty(holes.shape), holes, holes & False, holes & False), counted=False)
-        for index, name in self._sources.items():
-            edits.cells[name] = _nulls(
-                holes[:, index], edits.cells[name][1].dtype if name in edits.cells else rows.column(name).dtype
-            )
-        return Edits(
-            edits.cells
-            | {
-                name: _nulls(self.reader.other_holes(rows, name), rows.column(name).dtype)
-                for name in self.reader.others
-                if rows.from_text
-            },
-            after=edits.after,
-        )
+        types = dict(rows.frame.schema) | {name: cells.dtype for name, (_, cells) in edits.cells.items()}
+        empty = {name: holes[:, index] for index, name in self._sources.items()}
+        empty |= {name: self.reader.other_holes(rows, name) for name in self.reader.others if rows.from_text}
+        return Edits(emptying(empty, types).cells, after=edits.after)
 
     def _why_closed(self, index: int) -> str | None:
         column = self.reader.columns[index]
@@ -217,7 +208,3 @@ class Filler:
                     added = scatter(part.clear(rows.frame.height), places, part)
                 edits.after.append(added.rename(name + suffix))
         return edits
-
-
-def _nulls(holes: Flags, dtype: pl.DataType) -> tuple[Positions, pl.Series]:
-    return np.flatnonzero(holes), pl.Series(dtype=dtype).clear(int(holes.sum()))

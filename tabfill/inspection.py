@@ -57,9 +57,8 @@ def _describe(study: Study, missing: dict[str, int]) -> dict[str, Any]:
             else None
         )
         value = options[int(absence.value)] if options else absence.value
-        notes[used[target].name].append(
-            f"does not apply where {quoted(cause.name)} is {quoted(value) if isinstance(value, str) else format(value, 'g')}"
-        )
+        shown = quoted(value) if isinstance(value, str) else f"{value:g}"
+        notes[used[target].name].append(f"does not apply where {quoted(cause.name)} is {shown}")
     for target, relation in {relation.target: relation for relation in reversed(study.relations)}.items():
         how = "follows from" if isinstance(relation, Formula) else "goes with"
         notes[used[target].name].append(f"{how} {listed(used[source].name for source in relation.sources)}")

@@ -54,7 +54,10 @@ def is_padding(name: str, missing: int, rows: int) -> bool:
 
 
 def sentinel_warning(value: float, names: list[str]) -> str:
-    return f"{value:.12g} looks like a code for a hole in {listed(names)}; it is kept, and hidden from the model; --na {value:.12g} makes it a hole"
+    return (
+        f"{value:.12g} looks like a code for a hole in {listed(names)}; "
+        f"it is kept, and hidden from the model; --na {value:.12g} makes it a hole"
+    )
 
 
 def _some(entries: list[str], limit: int = 6) -> str:
@@ -84,7 +87,7 @@ class Report:
             if tally.unseen.count:
                 signs["new_categories"] = (
                     tally.unseen.count,
-                    f"has {_count(tally.unseen.count, 'cell')} of new categories, such as {quoted(tally.unseen.example)}",
+                    f"has {_count(tally.unseen.count, 'cell')} of new categories, like {quoted(tally.unseen.example)}",
                 )
             if tally.wild.count or tally.out_of_range > max(4, 0.05 * self.rows):
                 signs["out_of_range"] = (
@@ -121,8 +124,10 @@ class Report:
                 examples = _some(
                     [f"{quoted(first.example)} in {quoted(name)}, row {first.row}" for name, first in seen], 4
                 )
+                total = sum(first.count for _, first in seen)
                 lines.append(
-                    f"cells that {what} were kept, and hidden from the model ({sum(first.count for _, first in seen):,} in all): {examples}; --na fills them"
+                    f"cells that {what} are kept, and hidden from the model ({total:,} in all): "
+                    f"{examples}; --na makes them holes"
                 )
         if drift := self.drift():
             lines.append(

@@ -1,7 +1,7 @@
 """What passes between files and models: a batch of rows one way, and the edits to it the other."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar
@@ -72,6 +72,11 @@ class Edits:
             scatter(column, *self.cells[column.name]) if column.name in self.cells else column for column in frame
         ]
         return frame_of([*self.before, *columns, *self.after])
+
+
+def emptying(cells: Mapping[str, NDArray[np.bool_]], types: Mapping[str, pl.DataType]) -> Edits:
+    chosen = {name: np.flatnonzero(flags) for name, flags in cells.items()}
+    return Edits({name: (rows, pl.Series(dtype=types[name]).clear(len(rows))) for name, rows in chosen.items()})
 
 
 def frame_of(columns: Iterable[pl.Series]) -> pl.DataFrame:

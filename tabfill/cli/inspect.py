@@ -34,7 +34,7 @@ def inspect(
         if is_checkpoint(source.head):
             manifest = read_checkpoint(source.seekable(), source.name).manifest
             document, trust, notes = describe_model(manifest), column_trust(manifest), []
-            title = f"A {document['method']} model in format {document['format_version']}, fitted on {document['rows']:,} rows"
+            title = "A {method} model in format {format_version}, fitted on {rows:,} rows".format_map(document)
             footnotes = [
                 FOOTNOTE,
                 "Settings: " + " ".join(f"{name}={value}" for name, value in document["settings"].items()),

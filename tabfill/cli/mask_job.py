@@ -7,11 +7,11 @@ import polars as pl
 
 from tabfill.columns.schema import Grid, learn_schema
 from tabfill.evaluation import masks
-from tabfill.evaluation.hiding import emptying, holes_like, make_field, plain_reader, touchable_columns
+from tabfill.evaluation.hiding import by_source, holes_like, make_field, plain_reader, touchable_columns
 from tabfill.files.conversion import write_frame
 from tabfill.files.tables import Table, Target
 from tabfill.options import Modelling, Reading
-from tabfill.table import Rows, frame_of, in_parallel, sample_rows
+from tabfill.table import Rows, emptying, frame_of, in_parallel, sample_rows
 
 SCHEMA_ROWS = 20_000
 
@@ -55,7 +55,7 @@ def mask_table(table: Table, masking: Masking, target: Target, record: Target | 
     writer = target.writer(table, reader.typed, nullable=frozenset(np.array(names)[touchable].tolist()))
     for batch in table.batches():
         writer.write(
-            batch, emptying(reader.sources, hidden[batch.start : batch.start + len(batch)], sample.frame.schema)
+            batch, emptying(by_source(reader, hidden[batch.start : batch.start + len(batch)]), sample.frame.schema)
         )
     writer.finish()
     if record:

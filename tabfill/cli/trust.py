@@ -37,7 +37,8 @@ def show_fills(report: Report, imputer: Imputer, sources: list[str | None]) -> N
         else {}
     )
     filled = sorted((tally for tally in report.columns if tally.filled), key=lambda tally: -tally.filled)
-    title = f"Filled {sum(tally.filled for tally in filled):,} of {sum(tally.missing for tally in report.columns):,} holes in {report.rows:,} rows"
+    done, holes = sum(tally.filled for tally in filled), sum(tally.missing for tally in report.columns)
+    title = f"Filled {done:,} of {holes:,} holes in {report.rows:,} rows"
     lines = [
         (tally.name, f"{tally.filled:,}", *(("0", "–", "exact") if tally.exact == tally.filled else trust[tally.name]))
         for tally in filled[:MOST_LINES]

@@ -10,7 +10,10 @@ from tabfill.columns.base import Values, spread_out
 PERSONAL = {
     "e-mail addresses": r"[^@\s]+@[^@\s]+\.[^@\s]+",
     "UUIDs": r"(?i)^\W?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\W?$",
-    "phone numbers": r"^(\+\d[\d ()./-]{6,18}\d|\(?\d{2,5}\)?[ ./-]{0,3}\d{2,4}[ .-]\d{2,4}([ .-]\d{2,4}){0,2}|0\d{2,4}[ /-]\d{5,9})( ?(x|ext\.?) ?\d+)?$",
+    "phone numbers": (
+        r"^(\+\d[\d ()./-]{6,18}\d|\(?\d{2,5}\)?[ ./-]{0,3}\d{2,4}[ .-]\d{2,4}([ .-]\d{2,4}){0,2}|0\d{2,4}[ /-]\d{5,9})"
+        r"( ?(x|ext\.?) ?\d+)?$"
+    ),
 }
 _ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "pk", "ssn", "iban", "sku", "ean", "isbn"}
 _POSTCODE_WORDS = {"zip", "zipcode", "postcode", "postal", "plz"}

@@ -125,7 +125,8 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
     if sum(sizes.values()) > MOST_CLASSES:
         largest = listed(sorted(sizes, key=sizes.__getitem__, reverse=True)[:3])
         raise TabfillError(
-            f"the table has {sum(sizes.values()):,} categories, and the limit is {MOST_CLASSES:,}; --ignore some of {largest}"
+            f"the table has {sum(sizes.values()):,} categories, and the limit is {MOST_CLASSES:,}; "
+            f"--ignore some of {largest}"
         )
     schema, grid = Schema(columns, label), join_cells(cells, frame.height)  # type: ignore[arg-type]
     causes = {

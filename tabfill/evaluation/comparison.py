@@ -93,6 +93,5 @@ def _all_columns(
             numbers = words.cast(pl.Float64, strict=False).fill_nan(None)
             is_number = like[column.name].dtype.is_numeric() if like else numbers.null_count() == words.null_count()
             columns[column.name] = numbers if is_number else words
-    return (like and {name: cells.clear(count) for name, cells in like.items()} or {}) | {
-        name: columns[name] for name in schema.names if name in columns
-    }
+    absent_text = {name: cells.clear(count) for name, cells in (like or {}).items()}
+    return absent_text | {name: columns[name] for name in schema.names if name in columns}

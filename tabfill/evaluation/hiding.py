@@ -1,9 +1,8 @@
-"""Apply masks to tables: which columns may be touched, and the edits that empty the chosen cells."""
+"""Apply masks to tables: which columns may be touched, and what their cells look like to a mechanism."""
 
 from collections.abc import Iterable
 
 import numpy as np
-import polars as pl
 
 from tabfill.columns.base import Flags, UnusedColumn
 from tabfill.columns.reader import SchemaReader
@@ -12,7 +11,7 @@ from tabfill.encoding import believable
 from tabfill.errors import TabfillError, UsageError, quoted
 from tabfill.evaluation.masks import Field
 from tabfill.options import Modelling, Reading, find_columns, match_column
-from tabfill.table import Edits, Rows
+from tabfill.table import Rows
 
 
 def plain_reader(schema: Schema, reading: Reading) -> SchemaReader:
@@ -45,16 +44,15 @@ def make_field(reader: SchemaReader, grid: Grid, touchable: Flags) -> Field:
     return Field(believable(reader.columns, grid.values), ~grid.holes & touchable, is_ordered)
 
 
-def emptying(sources: list[str | None], cells: Flags, types: dict[str, pl.DataType]) -> Edits:
-    chosen = {name: np.flatnonzero(cells[:, index]) for index, name in enumerate(sources) if name is not None}
-    return Edits({name: (rows, pl.Series(dtype=types[name]).clear(len(rows))) for name, rows in chosen.items()})
+def by_source(reader: SchemaReader, cells: Flags) -> dict[str, Flags]:
+    return {name: flags for name, flags in zip(reader.sources, cells.T, strict=True) if name is not None}
 
 
 def holes_like(other: Rows, reading: Reading, sources: list[str | None]) -> Flags:
     """Another table's holes, laid out as these columns."""
     schema = learn_schema(other, reading, Modelling()).schema
     reader = plain_reader(schema, reading)
-    holes = dict(zip(reader.sources, reader.read(other).holes.T, strict=True))
+    holes = by_source(reader, reader.read(other).holes)
     holes |= {
         column.name: reader.other_holes(other, column.name)
         for column in schema.columns

@@ -73,7 +73,7 @@ def _score_words(column: Compared) -> Figures:
 
 
 def score(compared: list[Compared]) -> Figures:
-    """`error` is the mean over columns of the error as a share of the plain fill's. An open hole counts as a plain fill."""
+    """`error` is the columns' mean error, as a share of the plain fill's. An open hole counts as a plain fill."""
     columns: list[Figures] = [
         {"name": column.name, "cells": len(column.true), "left": column.filled.null_count()}
         | (_score_numbers(column) if column.is_number else _score_words(column))

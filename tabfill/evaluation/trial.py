@@ -14,13 +14,13 @@ from tabfill.columns.reader import SchemaReader
 from tabfill.evaluation import BASELINES, uncertainty
 from tabfill.evaluation.baselines import Baseline
 from tabfill.evaluation.downstream import Downstream
-from tabfill.evaluation.hiding import emptying
+from tabfill.evaluation.hiding import by_source
 from tabfill.evaluation.scores import Compared, Figures, comparable, over_cells, score
 from tabfill.filling import Filler
 from tabfill.imputer import Imputer, Progress
 from tabfill.methods.runtime import Runtime
 from tabfill.options import Filling, Modelling, Reading
-from tabfill.table import Edits, Rows, join_edits
+from tabfill.table import Edits, Rows, emptying, join_edits
 
 DRAWN_ROWS = 10_000
 AUTOENCODER = {"adversarial": "off"}
@@ -74,14 +74,14 @@ class Trial:
     @cached_property
     def holed(self) -> Rows:
         # Holes of any spelling become empty too, or the empty cells would make NA look like a value.
-        edits = emptying(self.reader.sources, self.holes | self.hidden, self.truth.frame.schema)
+        edits = emptying(by_source(self.reader, self.holes | self.hidden), self.truth.frame.schema)
         return replace(self.truth, frame=edits.apply(self.truth.frame))
 
     def without_labels(self, chosen: Flags) -> Rows:
         if self.label is None:
             return self.holed
         return replace(
-            self.holed, frame=emptying([self.label], chosen[:, None], self.holed.frame.schema).apply(self.holed.frame)
+            self.holed, frame=emptying({self.label: chosen}, self.holed.frame.schema).apply(self.holed.frame)
         )
 
     def run(

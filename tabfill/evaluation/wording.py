@@ -112,14 +112,14 @@ def text_tables(results: list[Figures], interval: float) -> list[TextTable]:
             "Intervals and draws",
             results,
             sureness,
-            "Width is a share of the column's range. The last columns are gaps from the truth, so 0 is best: of the confidences, "
-            "and of the draws' distributions, worst standard deviation and worst correlation.",
+            "Width is a share of the column's range. The last columns are gaps from the truth, so 0 is best: "
+            "of the confidences, and of the draws' distributions, worst standard deviation and worst correlation.",
         ),
         *_results_table(
             "Predicting the label",
             results,
             later,
-            "AUROC is of a logistic regression and accuracy of a random forest, each beside the same on the complete data. "
-            "L1 and L2 are the distances between the two regressions' weights.",
+            "AUROC is of a logistic regression and accuracy of a random forest, each beside the same on the "
+            "complete data. L1 and L2 are the distances between the two regressions' weights.",
         ),
     ]

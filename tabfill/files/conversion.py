@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import IO, Any
 
 import polars as pl
-import pyarrow as pa
 
 from tabfill.errors import TabfillError, quoted
 from tabfill.files.source import SPOOL_IN_MEMORY
@@ -26,27 +25,20 @@ def write_frame(stream: IO[bytes], kind: str, frame: pl.DataFrame) -> None:
 
 
 class ToCsv:
-    def __init__(self, stream: IO[bytes], delimiter: str) -> None:
+    def __init__(self, stream: IO[bytes], delimiter: str, zoned: list[str]) -> None:
+        """The `zoned` columns hold moments in UTC, and are written with that offset."""
         self._stream, self._delimiter, self._started = stream, delimiter, False
+        self._zoned = zoned
 
-    def write(self, batch: Any, edits: Edits) -> None:
-        frame = batch.rows().frame
-        zoned = (
-            [field.type.tz is not None if pa.types.is_timestamp(field.type) else False for field in batch.table.schema]
-            if hasattr(batch, "table")
-            else [False] * frame.width
-        )
+    def write(self, batch: Batch, edits: Edits) -> None:
+        frame = edits.apply(batch.rows().frame)
         for column in frame:
             if column.dtype == pl.Binary:
                 raise TabfillError(
-                    f"CSV cannot hold the column {quoted(column.name)}, which is nested, binary or a duration; write Parquet"
+                    f"CSV cannot hold the column {quoted(column.name)}, whose type passes through; write Parquet"
                 )
-        names = {name for name, has_zone in zip(frame.columns, zoned, strict=True) if has_zone}
         frame = frame_of(
-            column.cast(pl.Datetime(column.dtype.time_unit, "UTC"))
-            if isinstance(column.dtype, pl.Datetime) and column.name in names
-            else column
-            for column in edits.apply(frame)
+            column.dt.replace_time_zone("UTC") if column.name in self._zoned else column for column in frame
         )
         quoting: Any = "always" if frame.width == 1 else "necessary"
         self._stream.write(

@@ -197,9 +197,7 @@ class CsvInput:
         located = int(records.ends[-1]) if len(records.counts) else 0
         rest = text[located:].lstrip(b"\r\n")
         if is_last and records.ends_in_quotes:
-            raise TabfillError(
-                f"{self.source.name}, line {line_at(len(text) - len(rest))}: a quote never closes; the file may be cut off"
-            )
+            raise self._fault(line_at(len(text) - len(rest)), "a quote never closes; the file may be cut off")
         lengths = records.ends - records.starts
         if max(len(rest), lengths.max(initial=0)) > LONGEST_ROW:
             raise self._too_long(
@@ -217,17 +215,17 @@ class CsvInput:
             )
         ):
             if any(unquote(cell).strip() for cell in records.cells(text, index)[width:]):
-                raise TabfillError(
-                    f"{self.source.name}, line {line_at(records.starts[index])}: {records.counts[index]} cells where the table has {width}; "
-                    "look for a missing quote, or give --delimiter or --skip-rows"
+                raise self._fault(
+                    line_at(records.starts[index]),
+                    f"{records.counts[index]} cells where the table has {width}; "
+                    "look for a missing quote, or give --delimiter or --skip-rows",
                 )
         named = max(
             (place for place, name in enumerate(self.names, 1) if not re.fullmatch(r"(\.\d+)?", name)), default=1
         )
         if is_last and len(records.counts) and records.ends[-1] == len(text) and records.counts[-1] < named:
-            raise TabfillError(
-                f"{self.source.name} is cut off: its last row, line {line_at(len(text))}, has {records.counts[-1]} of {width} cells and no line end"
-            )
+            cause = f"the file is cut off: its last row has {records.counts[-1]} of {width} cells and no line end"
+            raise self._fault(line_at(len(text)), cause)
         if is_last and footer is not None:
             self.notes = [f"the text from line {line_at(footer)} on was taken for a note below the table, and copied"]
         end = len(text) if is_last or not len(records.counts) else int(records.ends[-1]) + 1
@@ -260,6 +258,7 @@ class CsvInput:
         return records.only(slice(filled[last] + 1 if last >= 0 else 0)), footer
 
     def _too_long(self, line: int) -> TabfillError:
-        return TabfillError(
-            f"{self.source.name}, line {line}: a row is over the limit of {LONGEST_ROW >> 20} MiB; a quote may be unclosed"
-        )
+        return self._fault(line, f"a row is over the limit of {LONGEST_ROW >> 20} MiB; a quote may be unclosed")
+
+    def _fault(self, line: int, cause: str) -> TabfillError:
+        return TabfillError(f"{self.source.name}, line {line}: {cause}")

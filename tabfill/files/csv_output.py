@@ -68,7 +68,7 @@ class CsvCopy:
         )
 
     def _spell(self, batch: CsvBatch, cells: pl.Series, name: str | None = None) -> pl.Series:
-        """Cells as they stand in the file, in quotes if their column's are or, failing that, if others like them are."""
+        """Cells in quotes if their column's are or, where it gives no sign, if others like them are."""
         cells, style = cells.cast(pl.String), False
         if cells.null_count() < len(cells) and (
             self._quoted.get(name or "") or self._quotes_names or b'"' in batch.text

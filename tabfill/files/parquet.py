@@ -48,6 +48,14 @@ class ParquetInput:
         if not self.names:
             raise TabfillError(f"{name} has no columns")
 
+    @property
+    def zoned(self) -> list[str]:
+        return [
+            name
+            for name, field in zip(self.names, self.file.schema_arrow, strict=True)
+            if getattr(field.type, "tz", None)
+        ]
+
     def batches(self) -> Iterator[ParquetBatch]:
         start = 0
         try:

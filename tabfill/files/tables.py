@@ -63,16 +63,19 @@ class Target(NamedTuple):
     def writer(
         self, table: Table, typing: Typing, stacks_copies: bool = False, nullable: frozenset[str] = frozenset()
     ) -> Writer:
+        delimiter = "\t" if self.format == "tsv" else ","
         if isinstance(table, CsvInput):
             if self.format == "parquet":
                 return ToParquet(self.stream, typing)
-            if self.format == "csv" or table.dialect.delimiter == "\t":
-                return CsvCopy(table, self.stream, stacks_copies)
-        elif self.format == "parquet":
-            from tabfill.files.parquet import ParquetCopy
+            is_copy = self.format == "csv" or table.dialect.delimiter == delimiter
+            return CsvCopy(table, self.stream, stacks_copies) if is_copy else ToCsv(self.stream, delimiter, [])
+        from tabfill.files.parquet import ParquetCopy
 
-            return ParquetCopy(table, self.stream, nullable)
-        return ToCsv(self.stream, "\t" if self.format == "tsv" else ",")
+        return (
+            ParquetCopy(table, self.stream, nullable)
+            if self.format == "parquet"
+            else ToCsv(self.stream, delimiter, table.zoned)
+        )
 
 
 @contextmanager

@@ -44,9 +44,8 @@ class Transcoder:
             return content.decode().encode(self.encoding)
         except UnicodeEncodeError as problem:
             letter = quoted(problem.object[problem.start])
-            raise TabfillError(
-                f"a fill has the letter {letter}, which the input's encoding, {self.encoding}, lacks; save the input as UTF-8"
-            ) from None
+            cause = f"a fill has the letter {letter}, which the input's encoding, {self.encoding}, lacks"
+            raise TabfillError(f"{cause}; save the input as UTF-8") from None
 
     def _detect(self, chunk: bytes) -> str:
         import charset_normalizer

@@ -13,7 +13,7 @@ from tabfill.methods.base import Batch, Estimates, Method, join_estimates
 from tabfill.methods.layout import GRID_LEVELS, Layout, Marginals, Matrix, Tree
 
 STEPS_PER_CALL = 10
-QUICK_COMPILATION: dict[str, Any] = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+QUICK_COMPILATION: dict[str, Any] = {"xla_backend_optimization_level": 0}
 
 
 def marginal_shapes(layout: Layout) -> Marginals:

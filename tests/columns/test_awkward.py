@@ -108,7 +108,7 @@ def test_odd_names_stay(cli):
     assert cli("impute", "holed.parquet", "--format", "csv", *QUICK).out.startswith(
         '"",a b,x.y [m],größe,^a.*$,*,a b.1,'
     )
-    assert "^a.*$" in cli("evaluate", "in.csv", "--method", "mean").out
+    assert "^a.*$" in cli("evaluate", "in.csv", "--method", "mean", "--rate", 0.3).out
 
 
 def test_dates_inform_and_stay_open_unless_asked(cli):

@@ -181,4 +181,4 @@ def test_observed_cells_never_change_and_no_holes_means_no_change(cli, model, ro
             new not in ("", "NA") and old in ("", "NA", new) for old, new in zip(before[1:], after[1:], strict=True)
         )
     Path("out.csv").write_bytes(content)
-    assert cli("impute", "out.csv").data == content
+    assert cli("impute", "out.csv", "--type", "note=text").data == content
