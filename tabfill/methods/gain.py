@@ -60,7 +60,11 @@ class Gain(Adversarial):
                 "steps": 10_000,
             }
         is_small = job.rows < 1500
-        regularisation = {"shown_weight": 0.5, "weight_decay": 0.3, "hide": 0.2} if is_small else {"shown_weight": 0.02}
+        regularisation = (
+            {"shown_weight": 0.5, "weight_decay": 0.3, "hide": 0.2}
+            if is_small
+            else {"shown_weight": 0.005, "hide": 0.15}
+        )
         return regularisation | {"steps": scaled_steps(1500, job), "batch": min(512, max(32, job.rows)) // 32 * 32}
 
     def generator(self) -> nn.Module:

@@ -53,4 +53,6 @@ def add_holes(path, rate, seed, in_blocks=False):
     luck = rng.random(truth.shape)
     hidden = (luck[:, np.arange(truth.width) * 4 // truth.width] if in_blocks else luck) < rate
     hidden[:, -1] &= path.stem not in LABELLED
-    return truth, truth.with_columns(pl.when(~hidden[:, place]).then(name) for place, name in enumerate(truth.columns))
+    return truth, truth.with_columns(
+        pl.when(pl.Series(~hidden[:, place])).then(name) for place, name in enumerate(truth.columns)
+    )

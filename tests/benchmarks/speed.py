@@ -1,4 +1,4 @@
-"""The time and memory of whole processes, each beside a plain reference. FOLDER holds letter and california as Parquet."""
+"""The time and memory of whole processes, beside plain references. FOLDER holds letter and california as Parquet."""
 
 import argparse
 import sys
@@ -69,7 +69,8 @@ def saved(bench):
             bench.copy(path, "import jax; "),
         )
     path = bench.table("california", 10**6, "parquet")
-    code = f"import tabfill, polars; tabfill.load({str(bench.model('california'))!r}).fill(polars.read_parquet({str(path)!r}))"
+    model = str(bench.model("california"))
+    code = f"import tabfill, polars; tabfill.load({model!r}).fill(polars.read_parquet({str(path)!r}))"
     yield (
         "`load` and `fill` in Python, that california",
         bench.python(code, 1),

@@ -43,13 +43,15 @@ def coefficients(curved):
     return np.array([1, 1, 1, 0.5, 0.5] if curved else [1, 1, 1])
 
 
-def simulate(seed, curved):
-    """a is always observed, and b and y each lack 30%, more often where a is high."""
+def simulate(seed, curved, holed):
+    """a is always observed. Each holed column lacks 30%, more often where a is high."""
     rng = np.random.default_rng([seed, curved])
     a, b = rng.multivariate_normal([0, 0], [[1, 0.3], [0.3, 1]], ROWS).T
     frame = pl.DataFrame({"a": a, "b": b})
     frame = frame.with_columns(y=design(frame, curved) @ coefficients(curved) + rng.normal(size=ROWS))
-    return frame.with_columns(pl.when(rng.random(ROWS) > 1 / (1 + np.exp(1.02 - a))).then(name) for name in ("b", "y"))
+    return frame.with_columns(
+        pl.when(pl.Series(rng.random(ROWS) > 1 / (1 + np.exp(1.02 - a)))).then(name) for name in holed
+    )
 
 
 def covers(copies, curved):
@@ -70,8 +72,8 @@ def covers(copies, curved):
 
 def pooling(options):
     rows = []
-    for curved in (False, True):
-        tables = [simulate(seed, curved) for seed in range(options.repeats)]
+    for curved, holed in ((False, "by"), (True, "y"), (True, "by")):
+        tables = [simulate(seed, curved, holed) for seed in range(options.repeats)]
         for imputer in options.imputers:
             if imputer == "mice":
                 with tempfile.TemporaryDirectory() as folder:
@@ -90,8 +92,8 @@ def pooling(options):
                 )
             coverage, bias = np.mean([covers(copies, curved) for copies in drawn], axis=0)
             cells = [f"{share:.0%} ({shift:+.3f})" for share, shift in zip(coverage, bias, strict=True)]
-            rows.append(["curved" if curved else "linear", imputer, *cells, "", ""][:7])
-    print_table(["data", "imputer", "mean of y", "a", "b", "a·b", "b²"], rows)
+            rows.append(["curved" if curved else "linear", ", ".join(holed), imputer, *cells, "", ""][:8])
+    print_table(["data", "holes in", "imputer", "mean of y", "a", "b", "a·b", "b²"], rows)
 
 
 def shapes(options):
@@ -112,7 +114,8 @@ def timing(options):
         own = measure(*TABFILL, "impute", f"{folder}/in.csv", "-o", f"{folder}/out.csv", "--draws", DRAWS, "-q").seconds
         limit = round(5 * own) + 1
         try:
-            other = f"{measure('Rscript', HERE / 'peer.R', 'mice', f'{folder}/in.csv', f'{folder}/out.csv', DRAWS, timeout=limit).seconds:.0f}"
+            words = ["Rscript", HERE / "peer.R", "mice", f"{folder}/in.csv", f"{folder}/out.csv", DRAWS]
+            other = f"{measure(*words, timeout=limit).seconds:.0f}"
         except subprocess.CalledProcessError as problem:
             other = f"stopped unfinished at {limit}" if problem.returncode == 124 else "failed"
     print_table(["ten draws on adult", "tabfill", "mice"], [["seconds", f"{own:.0f}", other]])
