@@ -16,6 +16,8 @@ from tabfill.methods.base import Batch, Estimates, Job, Method, random_arrays, s
 from tabfill.methods.layout import Indices, Marginals, Matrix, Tree
 from tabfill.methods.optimisers import descend, make_optimiser
 
+PRODUCTS = 16
+MOST_MULTIPLIED = 64
 STANDARD_WORK = 2e11
 BEST_WORK = 1.8e12
 MUON_WORK = 350
@@ -28,6 +30,7 @@ class Network(nn.Module):
     width: int
     depth: int
     outputs: int
+    numbers: int
 
     @nn.compact
     def __call__(self, features: jax.Array, keep: jax.Array | None = None) -> jax.Array:
@@ -40,7 +43,15 @@ class Network(nn.Module):
             normed = _normalise(hidden)
             units = nn.silu(normed @ gate[block]) * (normed @ value[block])
             hidden += (units if keep is None else units * keep[block]) @ back[block]
-        return nn.Dense(self.outputs, name="heads")(_normalise(hidden))
+        outputs = nn.Dense(self.outputs, name="heads")(_normalise(hidden))
+        if not 0 < self.numbers <= MOST_MULTIPLIED:
+            return outputs
+        # Normalised blocks flatten out in the tails. Plain products of the numbers carry a curve on into them.
+        left, right = jnp.split(
+            nn.Dense(2 * PRODUCTS, use_bias=False, name="factors")(features[:, : self.numbers]), 2, axis=1
+        )
+        curve = nn.Dense(self.numbers, use_bias=False, name="products")(left * right)
+        return outputs + jnp.pad(curve, ((0, 0), (0, self.outputs - self.numbers))) / 2
 
 
 def _normalise(hidden: jax.Array) -> jax.Array:
@@ -96,7 +107,8 @@ class Blend(Method):
 
     @cached_property
     def _network(self) -> Network:
-        return Network(self.width, self.depth, self.layout.numbers * (1 + self.layout.knots) + self.layout.classes)
+        layout = self.layout
+        return Network(self.width, self.depth, layout.numbers * (1 + layout.knots) + layout.classes, layout.numbers)
 
     @cached_property
     def _dimensions(self) -> Indices:
@@ -120,7 +132,8 @@ class Blend(Method):
     def initialise(self, shapes: Tree, rows: Matrix, marginals: Marginals, rng: np.random.Generator) -> Tree:
         params = random_arrays(shapes["params"], rng)
         # Untrained, the network then repeats the Gaussian's mean and each column's own distribution.
-        params["heads"]["kernel"] *= 0
+        for name in params.keys() & {"heads", "products"}:
+            params[name]["kernel"] *= 0
         flat = gaussian.flatten(rows[rng.permutation(len(rows))[:10_000]], self.layout, self._dimensions)
         return {
             "params": params,
@@ -177,7 +190,7 @@ class Blend(Method):
         usual = 1 - jnp.cumsum(marginals.knot_shares, axis=1)[None, :, :-1]
         bins = (cells.thermometer(shown.numbers, marginals) - usual) * shown.known[:, : layout.numbers, None]
         classes = (shown.one_hot - marginals.class_shares[None]) * shown.known[:, layout.numbers + layout.owners]
-        parts = [bins.reshape(len(rows), -1), 2 * classes, cells.soft_clip(centred), 1 - shown.known]
+        parts = [1.5 * cells.soft_clip(centred / 1.5), bins.reshape(len(rows), -1), 2 * classes, 1 - shown.known]
         return jnp.concatenate(parts, axis=1), linear
 
     def _forward(

@@ -19,7 +19,9 @@ QUICK_COMPILATION: dict[str, Any] = {"xla_backend_optimization_level": 0}
 def marginal_shapes(layout: Layout) -> Marginals:
     knots = shape(layout.numbers, layout.knots)
     grid = shape(layout.numbers, len(GRID_LEVELS))
-    return Marginals(knots, knots, shape(layout.classes), grid, shape(layout.numbers, dtype=bool))
+    return Marginals(
+        knots, knots, shape(layout.classes), grid, shape(layout.numbers, dtype=bool), shape(layout.columns)
+    )
 
 
 def shape(*sizes: int, dtype: Any = np.float32) -> Any:

@@ -84,6 +84,8 @@ class Marginals(NamedTuple):
     """The quantiles of each number column at GRID_LEVELS."""
     discrete: Mask
     """The number columns whose knots are all of their values."""
+    observed: Matrix
+    """How many known cells each column has."""
 
 
 class Fills(NamedTuple):
@@ -122,7 +124,9 @@ def measure_marginals(matrix: Matrix, layout: Layout) -> Marginals:
         knots[index] = np.pad(chosen, (0, layout.knots - len(chosen)), mode="edge")
         knot_shares[index, : len(chosen)] = repeats @ nearness(values, chosen) / len(seen)
         grid[index] = np.quantile(seen, GRID_LEVELS)
-    return Marginals(knots, knot_shares, class_shares, grid, discrete)
+    return Marginals(
+        knots, knot_shares, class_shares, grid, discrete, (~np.isnan(matrix)).sum(axis=0, dtype=np.float32)
+    )
 
 
 def nearness(values: Matrix, knots: Matrix) -> Matrix:

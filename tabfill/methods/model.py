@@ -13,7 +13,7 @@ from tabfill.methods.base import Estimates, Method
 from tabfill.methods.calibration import COVERAGES, Calibration, central_interval, stretches
 from tabfill.methods.compiled import Programs, marginal_shapes, programs_for, shape
 from tabfill.methods.layout import Fills, Indices, Layout, Marginals, Mask, Matrix, Tree
-from tabfill.methods.predictive import Bins, Distribution, nearest_plausible, pick, sharpen
+from tabfill.methods.predictive import Bins, Distribution, nearest_plausible, pick, sharpen, tilt
 from tabfill.methods.runtime import Runtime
 from tabfill.methods.stacking import Forecast, Weights, blend
 
@@ -121,7 +121,11 @@ class Model:
                 forecast = self._forecast(programs, drawn[active], member, luck[active])
                 for column in np.flatnonzero(due.any(axis=0)).tolist():
                     rows = np.flatnonzero(due[:, column])
-                    drawn[active[rows], column] = self._draw_cells(forecast, rows, column, luck[active[rows], column])
+                    cells, rng = active[rows], np.random.default_rng([seed, number, column, 1])
+                    levels = tilt(
+                        luck[cells, column], drawn[cells, : self.layout.numbers], self.marginals.observed[column], rng
+                    )
+                    drawn[cells, column] = self._draw_cells(forecast, rows, column, levels)
 
         self._for_rows_with_holes(wanted, programs, runtime, draw_rows)
         return np.where(wanted, drawn, np.nan)

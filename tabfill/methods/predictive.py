@@ -9,6 +9,7 @@ from tabfill.methods.layout import GRID_LEVELS, Marginals, Matrix, nearness
 IMPLAUSIBLE = 0.1
 """A value is never the fill if it is less likely than this share of the likeliest."""
 SPIKE_SHARE = 0.05
+LOGIT_PER_DEVIATION = 1.7
 
 
 def nearest_plausible(means: Matrix, chances: Matrix, knots: Matrix) -> Matrix:
@@ -27,6 +28,23 @@ def pick(chances: Matrix, levels: Any) -> tuple[Any, Any]:
     goals = levels * cumulative[:, -1]
     rows, bins = np.arange(len(chances)), (cumulative < goals[:, None]).sum(axis=1).clip(max=chances.shape[1] - 1)
     return bins, (1 - (cumulative[rows, bins] - goals) / np.maximum(chances[rows, bins], 1e-30)).clip(0, 1)
+
+
+def tilt(luck: Matrix, scores: Matrix, observed: float, rng: np.random.Generator) -> Matrix:
+    """Lean a column's draws the way that a model fitted on another sample of as many rows might lean.
+
+    A regression on n rows knows each of its terms to 1/√n of a residual's deviation. The lean is such an
+    error in a constant, in each number and in a product, and is the same for every row of one draw.
+    """
+    count = scores.shape[1]
+    linear, left, right = np.einsum(
+        "tn,hn->th", rng.standard_normal((3, count), np.float32), np.nan_to_num(scores).clip(-4, 4)
+    )
+    lean = (rng.standard_normal() + linear + left * right / np.sqrt(max(1, count))) / np.sqrt(
+        max(observed, 10 * count, 5)
+    )
+    odds = np.exp(LOGIT_PER_DEVIATION * lean.clip(-3, 3))
+    return (luck * odds / (luck * odds + 1 - luck)).astype(np.float32)
 
 
 class Distribution(NamedTuple):
