@@ -5,14 +5,14 @@ import polars as pl
 
 from tabfill.columns.base import Flags, UnusedColumn, Values, marked
 from tabfill.columns.categories import CategoryColumn
-from tabfill.columns.inference import AMBIGUOUS_DATES
+from tabfill.columns.inference import AMBIGUOUS_DATES, OTHER_TYPE
 from tabfill.columns.numbers import CodeColumn, NumberColumn
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import IGNORED, LABEL, Grid
 from tabfill.report import Report, Sighting
 from tabfill.table import Rows
 
-_REASONS = {IGNORED: "ignored", LABEL: "label", AMBIGUOUS_DATES: "ambiguous_date"}
+_REASONS = {IGNORED: "ignored", LABEL: "label", AMBIGUOUS_DATES: "ambiguous_date", OTHER_TYPE: "other_type"}
 
 
 def audit(report: Report, reader: SchemaReader, rows: Rows, grid: Grid, believed: Values, chosen: set[str]) -> None:

@@ -1,17 +1,18 @@
 """The record of a fill: what was filled, what was left and why, and how the file differs from the model's history."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from tabfill.errors import CheckFailed, listed, quoted
+from tabfill.table import is_nameless
 
 REASONS = {
     "does_not_apply": "the column does not apply to these rows (--fill-all fills them)",
     "date": "dates and times (--fill-all fills them)",
     "ambiguous_date": "dates whose day and month are unclear (--date-format and --fill-all fill them)",
-    "text": "ids and text are never invented (--type COL=categorical fills them)",
+    "text": "ids and text are never invented (--type COL=continuous or COL=categorical fills them)",
+    "other_type": "nested, binary and duration columns only pass through",
     "label": "the label is never filled (drop --label to fill it)",
     "empty": "the column had no values to learn from (fit on a file that has some, and give it with -m)",
     "unsure": "the model is less sure than --min-confidence",
@@ -47,10 +48,14 @@ class Tally:
     out_of_range: int = 0
     usual_hole_share: float | None = None
 
+    @property
+    def unknown(self) -> int:
+        return self.missing + self.unreadable.count
+
 
 def is_padding(name: str, missing: int, rows: int) -> bool:
     """Whether a column is nameless and empty, as a separator at the end of each line makes it."""
-    return missing == rows > 0 and bool(re.fullmatch(r"(\.\d+)?", name))
+    return missing == rows > 0 and is_nameless(name)
 
 
 def sentinel_warning(value: float, names: list[str]) -> str:
@@ -75,6 +80,7 @@ class Report:
     """The model was fitted on another file, so this one can have drifted."""
     notes: list[str] = field(default_factory=list)
     rows: int = 0
+    padding: int = 0
 
     @property
     def columns(self) -> list[Tally]:
@@ -93,6 +99,11 @@ class Report:
                 signs["out_of_range"] = (
                     tally.out_of_range,
                     f"has {_count(tally.out_of_range, 'value')} outside the fitted range",
+                )
+            if tally.unreadable.count > self.rows / 2:
+                signs["unreadable"] = (
+                    tally.unreadable.count,
+                    f"has {_count(tally.unreadable.count, 'cell')} that cannot be read",
                 )
             share, usual = tally.missing / max(1, self.rows), tally.usual_hole_share
             if usual is not None and (share - usual > 0.5 or share == 1) and self.rows >= (3 if share == 1 else 10):
@@ -154,11 +165,13 @@ class Report:
 
     def check(self, strict: bool, max_missing: float | None) -> None:
         if max_missing is not None:
+            if self.padding and not self.rows:
+                raise CheckFailed(f"--max-missing {max_missing:g}: every row is empty")
             watched = [tally for tally in self.columns if not any(tally.left[reason] for reason in ASKED_FOR)]
             if over := [
-                f"{quoted(tally.name)} is {tally.missing / self.rows:.1%} empty"
+                f"{quoted(tally.name)} is {tally.unknown / self.rows:.1%} empty or unreadable"
                 for tally in watched
-                if tally.missing > max_missing * self.rows + 1e-9
+                if tally.unknown > max_missing * self.rows + 1e-9
             ]:
                 raise CheckFailed(f"--max-missing {max_missing:g}: {_some(over)}")
         if strict and (

@@ -1,5 +1,6 @@
 """What passes between files and models: a batch of rows one way, and the edits to it the other."""
 
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -112,6 +113,11 @@ def batch_rows(columns: int) -> int:
 def check_width(columns: int) -> None:
     if columns > MOST_COLUMNS:
         raise TabfillError(f"the table has {columns:,} columns, and the limit is {MOST_COLUMNS:,}")
+
+
+def is_nameless(name: str) -> bool:
+    """Whether a name is empty, or what `unique_names` makes of a further empty one."""
+    return bool(re.fullmatch(r"(\.\d+)?", name))
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

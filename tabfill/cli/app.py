@@ -44,7 +44,7 @@ def run(arguments: list[str]) -> int:
     """Run one command line, and return its exit status."""
     try:
         status = app(arguments, prog_name="tabfill", standalone_mode=False)
-        sys.stdout.flush()
+        print(end="", flush=True)
         return int(status or 0)
     except TabfillError as problem:
         say(str(problem))

@@ -1,6 +1,6 @@
 """tabfill impute"""
 
-import sys
+import os
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
@@ -119,7 +119,7 @@ def impute(
     job = ImputeJob(*options, filling, checking, model, output_format, seed, runtime)
     # Rows that go to the same terminal would tear the bar apart.
     with display.progress_bar(
-        quiet, until="Filling" if is_standard_output(output) and sys.stdout.isatty() else None
+        quiet, until="Filling" if is_standard_output(output) and os.isatty(1) else None
     ) as advance:
         filler = job.run(paths or ["-"], output, advance)
     if as_json:

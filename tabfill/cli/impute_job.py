@@ -9,7 +9,7 @@ from functools import partial
 from tabfill.cli import steps
 from tabfill.cli.display import json_text
 from tabfill.cli.impute import CheckingFlags, FillingFlags
-from tabfill.errors import CheckFailed, TabfillError, UsageError
+from tabfill.errors import CheckFailed, TabfillError, UsageError, quoted
 from tabfill.files.folders import plan_outputs
 from tabfill.files.output import folders_for, is_standard_output, whole_or_absent
 from tabfill.files.source import Source
@@ -82,6 +82,8 @@ class ImputeJob:
         ):
             yield paths[0], output, {}
             return
+        if len(paths) == 2 and output is None and not os.path.exists(paths[1]):
+            raise UsageError(f"name the output with -o, as in -o {quoted(paths[1])}")
         if self.model is None or is_standard_output(output) or self.copies.draws:
             raise UsageError("several files or a folder need -m MODEL and -o FOLDER, and do not go with --draws")
         for part in plan_outputs(paths, output or "", self.output_format):
@@ -120,6 +122,7 @@ class ImputeJob:
                 raise type(problem)(f"{source.name}: {problem}") if report else problem from None
             self._write(table, filler, targets, numbers, is_split, advance)
         filler.report.notes += [note for note in table.notes if note not in filler.report.notes]
+        filler.report.padding += table.padding
         return filler
 
     def _write(

@@ -33,6 +33,10 @@ def _stop(number: int, _frame: FrameType | None) -> NoReturn:
 
 
 def prepare() -> None:
+    # A closed standard stream would pass its number on to the next file opened. This stand-in cannot be written.
+    while (spare := os.open(os.devnull, os.O_RDONLY)) <= 2:
+        pass
+    os.close(spare)
     for number in _STOPPING:
         if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _stop)

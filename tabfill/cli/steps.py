@@ -87,4 +87,4 @@ def read_whole(path: str | None, reading: Reading) -> Rows:
     with open_source(path) as source:
         table = open_table(source, reading)
         rows = concatenate([batch.rows() for batch in table.batches()])
-        return replace(rows, padding=table.padding if isinstance(table, CsvInput) else 0)
+        return replace(rows, padding=table.padding)

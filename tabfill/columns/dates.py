@@ -28,10 +28,10 @@ _DATES = (
     ),
     *("%a, %d %b %Y", "%A, %B %d, %Y", "%A, %d %B %Y", "%a %b %d %Y"),
 )
-_MONTHS = ("%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%b-%Y")
+_MONTHS = ("%Y-%m", "%Y/%m", "%m/%Y", "%b %Y", "%B %Y", "%b-%y", "%b-%Y")
 _CLOCKS = ("%H:%M:%S", "%H:%M", "%H:%M:%S%.f", "%I:%M:%S %p", "%I:%M %p")
-_ZONES = ("", "Z", " UTC", "%#z", " %#z")
-_LOOKS_LIKE = r"^\D{0,20}\d{1,4}(?:[-/.: ,]+\w{1,9}|[A-Za-z]{3}\d\d)|^[A-Za-z]{3,9}[ -]\d{4}$"
+_ZONES = ("", "Z", " UTC", " GMT", "%#z", " %#z")
+_LOOKS_LIKE = r"^\D{0,20}\d{1,4}(?:[-/.: ,]+\w{1,9}|[A-Za-z]{3}\d\d)|^[A-Za-z]{3,9}[ -]\d{2,4}$"
 _SHAPES = {
     "%Y": r"\d{4}",
     "%y": r"\d\d",
@@ -148,7 +148,7 @@ class DateColumn(Column, frozen=True, kw_only=True, tag="date"):
         return np.asarray(self.low + steps * self.step).clip(self.low, self.high)
 
     def write(self, values: Values, dtype: pl.DataType) -> pl.Series:
-        if is_text(dtype):
+        if is_text(dtype) or dtype.is_numeric():
             return _format(values, self.format).cast(dtype, strict=False)
         return _moments(values).cast(dtype, strict=False)
 
@@ -180,6 +180,7 @@ def read_dates(series: pl.Series, rules: Rules, form: str) -> Cells:
         values = to_seconds(series)
         holes = np.isnan(values)
     else:
+        series = series.cast(pl.Int64, strict=False) if series.dtype.is_float() else series
         values = parse_dates(series.cast(pl.String), form)
         holes = np.isnan(values)
         holes[holes] = marked(series.cast(pl.String).filter(holes), rules.markers(NUMBER_MARKERS))

@@ -15,24 +15,34 @@ PERSONAL = {
         r"( ?(x|ext\.?) ?\d+)?$"
     ),
 }
-_ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "pk", "ssn", "iban", "sku", "ean", "isbn"}
-_POSTCODE_WORDS = {"zip", "zipcode", "postcode", "postal", "plz"}
-_SERIAL_WORDS = {
-    "no",
-    "nr",
-    "num",
-    "number",
-    "key",
-    "index",
-    "idx",
-    "row",
-    "serial",
-    "unnamed",
-    "account",
-    "ref",
-    "pid",
+_CODE_WORDS = {
+    "id",
+    "uid",
+    "uuid",
+    "guid",
+    "pk",
+    "ssn",
+    "iban",
+    "sku",
+    "ean",
+    "isbn",
+    "mrn",
+    "zip",
+    "zipcode",
+    "postcode",
+    "plz",
 }
+_CODE_NAME = re.compile(
+    r"(user|cust|customer|client|order|product|item|patient|account|session|store|shop|emp|employee|row)id|(zip|post|postal)code"
+)
+_SERIAL_NAME = re.compile(
+    r".*( no| nr| num|number|nummer|serial|ref)|(no|nr|pid|account|invoice|order|ticket|customer|patient)"
+)
+_COUNTER_WORDS = {"key", "index", "idx", "row", "unnamed"}
 _AXIS_WORDS = {"t", "x", "time", "step", "period", "second", "minute", "hour", "day", "week", "month", "year", "age"}
+_AMOUNT = re.compile(
+    "revenue|sales|amount|price|total|value|cost|gdp|population|bytes|size|income|balance|cap|volume|asset|profit|budget"
+)
 _PHONE_WORDS = {"phone", "telephone", "tel", "mobile", "fax", "msisdn"}
 
 
@@ -63,7 +73,7 @@ def are_digit_codes(text: pl.Series) -> bool:
 
 def names_a_code(name: str) -> bool:
     words = _words(name)
-    return bool(words and ({words[0], words[-1]} & _ID_WORDS or _POSTCODE_WORDS.intersection(words)))
+    return bool(words and (words[-1] in _CODE_WORDS or words[0] == "id" or _CODE_NAME.fullmatch("".join(words[-2:]))))
 
 
 def is_identifier(name: str, distinct: Values, count: int, rows: int) -> bool:
@@ -76,17 +86,14 @@ def is_identifier(name: str, distinct: Values, count: int, rows: int) -> bool:
     if low >= 1e6 and words & _PHONE_WORDS:
         return True
     is_timestamp = any(0.6 * unit < low and high < 2.2 * unit for unit in (1e9, 1e12))
-    if (
-        low >= 1e9
-        and len(f"{low:.0f}") == len(f"{high:.0f}")
-        and not is_timestamp
-        and np.mean(distinct % 100 == 0) < 0.5
-    ):
+    is_amount = bool(_AMOUNT.search(name.lower())) or np.mean(distinct % 100 == 0) > 0.5
+    if low >= 1e9 and len(f"{low:.0f}") == len(f"{high:.0f}") and not is_timestamp and not is_amount:
         return True
     if len(distinct) < count or count < 3:
         return False
     counts_rows = high - low < 1.05 * rows
-    if names_a_code(name) or ((not name.strip() or bool(words & _SERIAL_WORDS)) and (counts_rows or count >= 50)):
+    is_serial = not name.strip() or bool(_SERIAL_NAME.fullmatch(" ".join(_words(name))))
+    if names_a_code(name) or (is_serial and count >= 20) or (counts_rows and (is_serial or words & _COUNTER_WORDS)):
         return True
     # Anything may count upwards. Without a telling name, only an unbroken count that is not of time is an id.
     are_years = low >= 1500 and high <= 2200 and rows < 300

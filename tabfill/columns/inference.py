@@ -16,8 +16,10 @@ from tabfill.errors import UsageError, quoted
 
 EMPTY = "it has no values to learn from"
 IDS = "ids"
+OTHER_TYPE = "its type passes through"
 TEXT = "text: most values occur only once or twice"
 AMBIGUOUS_DATES = "its dates can be read with the day or the month first; say which with --date-format"
+PACKED_DATE = "%Y%m%d"
 _TYPED_DATES = {"Date": "%Y-%m-%d", "Time": "%H:%M:%S", "Datetime": "%Y-%m-%d %H:%M:%S%.f"}
 
 
@@ -41,17 +43,27 @@ class Evidence:
         if self.wanted_kind == "text":
             return self._unused("text", "text, by --type")
         if not base.is_scalar(dtype):
-            return self._unused("text", f"its type, {dtype.base_type().__name__}, passes through")
+            if self.wanted_kind:
+                raise UsageError(f"--type: {quoted(self.name)} is of a type that only passes through")
+            return self._unused("text", OTHER_TYPE)
         if series.null_count() == len(series):
             return self._unused("empty", EMPTY)
         if dtype.is_temporal():
             return self._dates(_TYPED_DATES[dtype.base_type().__name__])
+        if (
+            dtype.is_integer()
+            and self.wanted_kind is None
+            and self._are_packed_dates(series.drop_nulls().cast(pl.String))
+        ):
+            return self._dates(PACKED_DATE)
         if dtype.is_numeric() and self.wanted_kind != "date":
             return self._numbers(Spelling())
         text = series.cast(pl.String)
         present = text.filter(~base.marked(text, self.rules.markers(base.NUMBER_MARKERS)))
         if present.is_empty() and not self.rules.keep and not (base.fold(text) == "none").any():
             return self._unused("empty", EMPTY)
+        if self.wanted_kind is None and self._are_packed_dates(present):
+            return self._dates(PACKED_DATE)
         return self._as_numbers(present) or self._as_dates(present) or self._words(text, present)
 
     def _common(self, kind: str) -> dict[str, Any]:
@@ -85,6 +97,11 @@ class Evidence:
         share = len(odd) / len(examples)
         is_scale = examples.n_unique() <= numbers.FEW_VALUES and share >= 0.05 and len(odd) > 2 * odd.n_unique()
         return share >= 0.5 or is_scale or (share > 0.1 and odd.n_unique() > max(5, len(examples) // 50))
+
+    def _are_packed_dates(self, text: pl.Series) -> bool:
+        examples = base.spread_out(text, 500).str.strip_chars()
+        is_packed = examples.str.contains(r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$")
+        return self.bounds == (None, None) and is_packed.sum() > max(2, 0.95 * len(examples))
 
     def _reads_as_given_dates(self, examples: pl.Series) -> bool:
         form = self.rules.reading.date_format
@@ -156,7 +173,7 @@ class Evidence:
         given = self.rules.reading.date_format
         forms = [
             form
-            for form in [given, "%Y%m%d" if self.wanted_kind else None]
+            for form in [given, PACKED_DATE if self.wanted_kind else None]
             if form and np.isfinite(dates.parse_dates(present, form)).mean() > 0.5
         ]
         forms = forms[:1] or dates.find_formats(present, 0.3 if self.wanted_kind else 0.8)

@@ -34,9 +34,7 @@ class SchemaReader:
             if source is None and column.name not in (schema.label, *constants)
         ]
         if absent:
-            raise TabfillError(
-                f"the model needs the column{'s' * (len(absent) > 1)} {listed(absent)}, which the input lacks"
-            )
+            raise TabfillError(f"the model needs {listed(absent)}, which the input lacks; it has {listed(names)}")
         known = {in_file[column.name]: column for column in schema.columns if isinstance(column, UnusedColumn)}
         claimed = set(self.sources)
         self.others = {name: known.get(name) for name in names if name not in claimed}

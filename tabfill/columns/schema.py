@@ -7,7 +7,7 @@ import polars as pl
 from msgspec import Struct, structs
 
 from tabfill.columns.absence import Absence, find_absences
-from tabfill.columns.base import Cells, Column, Flags, Rules, UnusedColumn, Values, is_text
+from tabfill.columns.base import Cells, Column, Flags, Rules, UnusedColumn, Values, is_text, spread_out
 from tabfill.columns.categories import CategoryColumn
 from tabfill.columns.dates import DateColumn
 from tabfill.columns.inference import AMBIGUOUS_DATES, Evidence, set_aside
@@ -77,6 +77,29 @@ def join_cells(parts: list[Cells], rows: int) -> Grid:
     return Grid(values, holes)
 
 
+def _marks_holes_with_empty_cells(columns: list[pl.Series]) -> bool:
+    """NA among numbers shows that the file marks holes so, whatever else is empty."""
+    if not any(0 < series.null_count() < len(series) for series in columns):
+        return False
+    with_marker = (series.drop_nulls() for series in columns if series.is_in(["NA", "N/A", "n/a"]).any())
+    others = (spread_out(series.filter(~series.is_in(["NA", "N/A", "n/a"])), 200) for series in with_marker)
+    return not any(cells.str.contains(r"^\s*-?[\d.,]+$").sum() > 0.9 * len(cells) for cells in others)
+
+
+def _doubts(columns: list[Column], reading: Reading, rows: Rows) -> list[str]:
+    unclear = [
+        column.name for column in columns if isinstance(column, UnusedColumn) and column.reason == AMBIGUOUS_DATES
+    ]
+    notes = [f"{quoted(name)} is not used: {AMBIGUOUS_DATES}" for name in unclear]
+    if reading.date_format and not any(column.kind == "date" for column in columns):
+        notes.append(f"--date-format {quoted(reading.date_format)} fits no column")
+    if rows.from_text and [column.kind for column in columns] == ["text"]:
+        notes.append(
+            "the input was read as one column of text; if it has several, name their separator with --delimiter"
+        )
+    return notes
+
+
 def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_input: bool = False) -> Learned:
     frame, names = rows.frame, rows.frame.columns
     ignored = set(find_columns(modelling.ignore, names))
@@ -85,7 +108,7 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
     label = None if modelling.label is None else find_column(modelling.label, names)
     rules = rules_for(rows.from_text, reading, names)
     marks = {} if reading.decimal else decimal_marks({name: rows.column(name) for name in names})
-    has_empty_cells = any(0 < series.null_count() < len(series) for series in frame)
+    has_empty_cells = _marks_holes_with_empty_cells([rows.column(name) for name in names if rows.from_text])
 
     columns: list[Column] = []
     cells: list[Cells] = []
@@ -138,9 +161,5 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
         f"{quoted(word)} is kept as a value in {listed(where)}, as {sign}; if it marks holes, give --na {word}"
         for (word, sign), where in kept.items()
     ]
-    notes += [
-        f"{quoted(column.name)} is not used: {column.reason}"
-        for column in columns
-        if isinstance(column, UnusedColumn) and column.reason == AMBIGUOUS_DATES
-    ]
+    notes += _doubts(columns, reading, rows)
     return Learned(structs.replace(schema, absences=find_absences(*grid, causes)), grid, shares, notes)

@@ -1,7 +1,7 @@
 """Numbers as people write them: decimal commas, groups of digits, currency and per cent signs."""
 
 from decimal import Decimal
-from typing import Annotated, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,10 +11,12 @@ from tabfill.columns.base import Values, spread_out
 from tabfill.errors import TabfillError, quoted
 
 _UNIT = r"[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF|JPY|kr\.?|zł|Kč"
+_MEASURE = r"[%‰]|°[CF]?|[kmµ]?g|[kcm]?m|m[²³]|m?[lL]|m?s|min|h|kWh?|lbs?|ft|mph|km/h"
 _GAPS = " '’\u00a0\u202f"
 _NUMBER = (
-    rf"^\s*(?<open>\()?(?<sign>[-+−])?(?<prefix>(?:{_UNIT})\s?)?(?<late_sign>[-+−])?"
-    rf"(?<body>[.,]?[0-9](?:[0-9.,{_GAPS}]*[0-9])?[.,]?)(?<power>[eE][-+]?[0-9]+)?(?<suffix>\s?(?:[%‰]|{_UNIT}))?(?<close>\))?\s*$"
+    rf"^\s*(?<open>\()?(?<sign>[-+−])?(?<prefix>(?:{_UNIT})\s{{0,4}})?(?<late_sign>[-+−])?"
+    rf"(?<body>[.,]?[0-9](?:[0-9.,{_GAPS}]*[0-9])?[.,]?)(?<power>[eE][-+]?[0-9]+)?"
+    rf"(?<suffix>\s?(?:{_MEASURE}|{_UNIT}))?(?<last_sign>-)?(?<close>\))?\s*$"
 )
 _OTHER_MARK = {".": ",", ",": "."}
 
@@ -27,11 +29,11 @@ def _body_pattern(decimal: str) -> str:
 class Spelling(Struct, frozen=True):
     decimal: Annotated[str, Meta(pattern=r"^[.,]$")] = "."
     thousands: Annotated[str, Meta(max_length=1)] = ""
-    prefix: Annotated[str, Meta(max_length=8)] = ""
-    suffix: Annotated[str, Meta(max_length=8)] = ""
+    prefix: Annotated[str, Meta(max_length=10)] = ""
+    suffix: Annotated[str, Meta(max_length=10)] = ""
     least_decimals: Annotated[int, Meta(ge=0, le=30)] = 0
     exponent: Annotated[str, Meta(pattern=r"^[eE]?$")] = ""
-    brackets: bool = False
+    minus: Literal["before", "after", "brackets"] = "before"
 
 
 class MarkVotes(NamedTuple):
@@ -82,6 +84,9 @@ def parse_numbers(text: pl.Series, spelling: Spelling) -> Values:
     if spelling.decimal == ",":
         plain = text.str.replace_many([",", "."], [".", "!"])
     numbers = plain.cast(pl.Float64, strict=False)
+    if "%" in spelling.suffix:
+        # Beside 13%, a bare 0.13 could be meant either way.
+        numbers = numbers.set(numbers != 0, None)
     values = np.array(numbers.to_numpy(), np.float64)
     if numbers.null_count() > text.null_count():
         rows = np.flatnonzero((numbers.is_null() & text.is_not_null()).to_numpy())
@@ -94,10 +99,12 @@ def _parse_dressed(text: pl.Series, spelling: Spelling) -> Values:
     body, unit = pl.col("body"), pl.concat_str("prefix", "suffix", ignore_nulls=True).str.strip_chars()
     digits = body.str.replace_all(f"[^0-9{spelling.decimal}]", "").str.replace(",", ".", literal=True)
     size = pl.concat_str(digits, "power", ignore_nulls=True).cast(pl.Float64, strict=False)
-    negative = pl.coalesce("open", "sign", "late_sign").is_in(["(", "-", "−"]).fill_null(False)
+    negative = pl.coalesce("open", "sign", "late_sign", "last_sign").is_in(["(", "-", "−"]).fill_null(False)
     valid = body.str.contains(_body_pattern(spelling.decimal)) & (pl.col("open").is_null() == pl.col("close").is_null())
-    valid &= unit.is_in(["", (spelling.prefix + spelling.suffix).strip()])
+    valid &= unit.is_in([(spelling.prefix + spelling.suffix).strip(), *[""] * ("%" not in spelling.suffix)])
     numbers = _parts(distinct).select(pl.when(valid).then(pl.when(negative).then(-size).otherwise(size))).to_series()
+    # An accountant's zero is a dash after the currency sign.
+    numbers = numbers.set(distinct.str.contains(rf"^\s*(?:{_UNIT})\s*-\s*$"), 0.0)
     return np.asarray(text.replace_strict(distinct, numbers, return_dtype=pl.Float64).to_numpy())
 
 
@@ -125,8 +132,8 @@ def learn_spelling(text: pl.Series, usual: Spelling, fresh: bool) -> Spelling:
             if len(whole) > 3 and (whole.isdigit() or not whole[-4].isdigit())
         ],
     )
-    signs = zip(cells["open"], cells["sign"], cells["late_sign"], strict=True)
-    settle("brackets", [bool(opened) for opened, sign, late in signs if opened or (sign + late).strip("+")])
+    styles = {"brackets": cells["open"], "before": cells["sign"] + cells["late_sign"], "after": cells["last_sign"]}
+    settle("minus", [style for style, signs in styles.items() for sign in signs if sign.strip("+")])
     lengths = sorted(map(len, fractions))
     least, padded = min(30, lengths[len(lengths) // 20]), any(fraction.endswith("0") for fraction in fractions)
     if lengths[len(lengths) // 4] < usual.least_decimals or (least > usual.least_decimals and padded):
@@ -153,7 +160,8 @@ def format_numbers(values: Values, spelling: Spelling) -> pl.Series:
     if spelling.prefix or spelling.suffix:
         text = spelling.prefix + text + spelling.suffix
     if (values < 0).any():
-        text = ("(" + text + ")" if spelling.brackets else "-" + text).zip_with(pl.Series(values < 0), text)
+        before, after = {"before": ("-", ""), "after": ("", "-"), "brackets": ("(", ")")}[spelling.minus]
+        text = (before + text + after).zip_with(pl.Series(values < 0), text)
     return text
 
 

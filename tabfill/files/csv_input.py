@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from tabfill.errors import TabfillError
 from tabfill.files.dialect import Dialect, Expectation, find_dialect
+from tabfill.files.footer import find_tail
 from tabfill.files.records import QUOTE, SPACE, Records, locate, unquote
 from tabfill.files.source import Source
 from tabfill.files.text import Transcoder
@@ -156,8 +157,9 @@ class CsvInput:
             )
             raise TabfillError(f"{source.name} {cause}")
         self.dialect, self.names = dialect, dialect.names
+        self.notes += dialect.notes
         self.preamble = self._head[: dialect.body_start]
-        """Titles and the header, without the header's line end."""
+        """Titles, the header and any row of units, without the last line end."""
         found = re.search(rb"\r\n|\n|\r", self._head[dialect.body_start :])
         self.line_end = found[0] if found else b"\n"
 
@@ -203,8 +205,13 @@ class CsvInput:
             raise self._too_long(
                 line_at(len(text) - len(rest) if len(rest) > LONGEST_ROW else records.starts[lengths.argmax()])
             )
+        if len(lengths) and self._holds_rows(text[(longest := records.starts[lengths.argmax()]) :][: lengths.max()]):
+            self._note(
+                f"line {line_at(longest)}: a quoted cell holds what look like whole rows; look for a stray quote"
+            )
         lines = self._without_comments(text, records)
-        records, footer = self._without_tail(text, lines)
+        rows, footer = find_tail(text, lines, self.dialect, self.line_end[:1] * (row > 0))
+        records = lines.only(slice(rows))
         self.padding = len(lines.counts) - len(records.counts)
         width = len(self.names)
         for index in np.flatnonzero(
@@ -220,14 +227,18 @@ class CsvInput:
                     f"{records.counts[index]} cells where the table has {width}; "
                     "look for a missing quote, or give --delimiter or --skip-rows",
                 )
-        named = max(
-            (place for place, name in enumerate(self.names, 1) if not re.fullmatch(r"(\.\d+)?", name)), default=1
-        )
-        if is_last and len(records.counts) and records.ends[-1] == len(text) and records.counts[-1] < named:
+        if (
+            is_last
+            and len(records.counts)
+            and records.ends[-1] == len(text)
+            and records.counts[-1] < self.dialect.named_width
+        ):
             cause = f"the file is cut off: its last row has {records.counts[-1]} of {width} cells and no line end"
             raise self._fault(line_at(len(text)), cause)
         if is_last and footer is not None:
-            self.notes = [f"the text from line {line_at(footer)} on was taken for a note below the table, and copied"]
+            self._note(f"the text from line {line_at(footer)} on was taken for a note below the table, and copied")
+        elif is_last and self.padding and not row + rows:
+            self._note(f"{self.source.name} has no rows, only separators")
         end = len(text) if is_last or not len(records.counts) else int(records.ends[-1]) + 1
         return CsvBatch(text[:end], records, self.dialect, row)
 
@@ -238,24 +249,16 @@ class CsvInput:
             keep[index] = bool(text[start:end].strip(b" \t\x1a")) and not text.startswith(b"# ", start)
         return records.only(keep)
 
-    def _without_tail(self, text: bytes, records: Records) -> tuple[Records, int | None]:
-        """Drop trailing rows of separators and lines of prose, and say where the prose starts."""
-        starts, ends, footer = records.starts, records.ends, None
-        filled = np.flatnonzero(ends - starts >= records.counts)
-        last, blanks = len(filled) - 1, f" {self.dialect.delimiter}".encode()
-        while last >= 0 and len(self.names) > 1 and not text[starts[filled[last]] : ends[filled[last]]].strip(blanks):
-            last -= 1
-        for candidate in range(last, max(-1, last - 20), -1) if len(self.names) > 1 else ():
-            index = filled[candidate]
-            first, *others = (unquote(cell).strip() for cell in records.cells(text, index))
-            if any(others) or not re.search(r"[^\W\d]{2}.*[ :]|[ :].*[^\W\d]{2}", first):
-                break
-            gap = text[ends[filled[candidate - 1]] if candidate else 0 : starts[index]]
-            if len(gap.splitlines()) > 1 or (
-                not others and ends[index] < len(text) and (":" in first or len(self.names) > 2)
-            ):
-                last, footer = candidate - 1, int(starts[index])
-        return records.only(slice(filled[last] + 1 if last >= 0 else 0)), footer
+    def _note(self, message: str) -> None:
+        if message not in self.notes and len(self.notes) < 5:
+            self.notes.append(message)
+
+    def _holds_rows(self, record: bytes) -> bool:
+        """Whether a record's quoted lines look like rows of the table."""
+        lines, separators = record.splitlines(), len(self.names) - 1
+        return separators > 1 and sum(
+            line.count(self.dialect.delimiter.encode()) == separators for line in lines
+        ) > max(1, len(lines) / 2)
 
     def _too_long(self, line: int) -> TabfillError:
         return self._fault(line, f"a row is over the limit of {LONGEST_ROW >> 20} MiB; a quote may be unclosed")

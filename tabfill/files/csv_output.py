@@ -38,7 +38,8 @@ class CsvCopy:
 
     def _preamble(self, edits: Edits) -> bytes:
         preamble = self._table.preamble
-        titles = preamble[: len(preamble) - len(self._header)]
+        start, end = self._dialect.header or (len(preamble), len(preamble))
+        titles, units = preamble[:start], self._table.line_end if self._stacks_copies else preamble[end:]
         if self._stacks_copies:
             titles = BYTE_ORDER_MARK * titles.startswith(BYTE_ORDER_MARK)
         if not self._dialect.header:
@@ -49,11 +50,7 @@ class CsvCopy:
         )
         if before and self._dialect.header_cells < len(self._places):
             before.append(b'""')
-        return (
-            titles
-            + self._separator.encode().join([*before, self._header, *after])
-            + self._table.line_end * self._stacks_copies
-        )
+        return titles + self._separator.encode().join([*before, self._header, *after]) + units
 
     def _quote(self, cells: pl.Series, always: bool) -> pl.Series:
         needed = (

@@ -3,12 +3,13 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from tabfill.errors import TabfillError
 from tabfill.files.records import locate, unquote
 from tabfill.options import Reading
-from tabfill.table import check_width, unique_names
+from tabfill.table import check_width, is_nameless, unique_names
 
 DELIMITERS = ",;\t|"
 SAMPLE_RECORDS = 200
@@ -39,6 +40,12 @@ class Dialect:
     header_cells: int
     body_start: int
     is_expected: bool
+    notes: list[str]
+
+    @property
+    def named_width(self) -> int:
+        """The number of columns, without nameless ones at the end."""
+        return max((place for place, name in enumerate(self.names, 1) if not is_nameless(name)), default=1)
 
 
 def numbered(count: int) -> tuple[str, ...]:
@@ -84,7 +91,15 @@ def find_dialect(text: bytes, is_whole: bool, reading: Reading, expected: Expect
     first, has_header = (header, True) if header is not None else _find_table(sample, skipped is not None)
     if header is None and (reading.header is not None or expected.is_headless):
         has_header = bool(reading.header)
-    body = sample.rows[first + has_header :]
+    numeric, last, notes = _numeric_columns(sample.rows), first, []
+    while has_header and last < min(first + 2, len(sample.rows) - 2) and _names_units(sample.rows[last + 1], numeric):
+        last, notes = (
+            last + 1,
+            ["the words below the header were taken for part of it; if the names are there, give --skip-rows"],
+        )
+    body = sample.rows[last + has_header :]
+    if not has_header and reading.header is None and not is_expected and not all(body[0][:-1]):
+        notes = ["no header was found, so the first line is a row; if it names the columns, give --header"]
     names = _header_names(sample.rows[first], body) if has_header else _headless_names(body, expected)
     check_width(len(names))
     later_cells = [cell for row in sample.raw[first + (has_header and bool(body)) :] for cell in row[1:] if cell]
@@ -96,8 +111,9 @@ def find_dialect(text: bytes, is_whole: bool, reading: Reading, expected: Expect
         unique_names(names),
         span if has_header else None,
         len(sample.rows[first]),
-        span[has_header],
+        sample.spans[last][has_header],
         is_expected,
+        notes,
     )
 
 
@@ -147,17 +163,31 @@ def _is_value(cell: str) -> bool:
     return cell.lower() not in _NO_VALUE
 
 
-def _find_table(sample: _Sample, starts_at_top: bool) -> tuple[int, bool]:
-    """The table's first row, and whether it is a header. Names stand out as words above columns of numbers."""
-    rows = sample.rows
-    sizes = [sum(map(bool, row)) for row in rows]
-    width, late = max(sizes), [row for row in rows[max(1, min(len(rows) // 2, 30)) :] if any(row)]
+def _numeric_columns(rows: list[list[str]]) -> list[int]:
+    late = rows[max(1, min(len(rows) // 2, 30)) :]
     columns = [[row[at] for row in late if at < len(row) and _is_value(row[at])] for at in range(max(map(len, rows)))]
-    numeric = [
+    return [
         at
         for at, cells in enumerate(columns)
         if sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in cells) > 0.6 * len(cells)
     ]
+
+
+def _names_units(row: list[str], numeric: list[int]) -> bool:
+    cells = [row[at] for at in numeric if at < len(row) and _is_value(row[at])]
+    return len(set(cells)) > 1 and not any(re.match(r"\W*\d", cell) for cell in cells)
+
+
+def _even_step(cells: list[str]) -> int | None:
+    steps = {int(right) - int(left) for left, right in pairwise(cells)} if all(map(str.isdecimal, cells)) else set()
+    return steps.pop() if len(steps) == 1 else None
+
+
+def _find_table(sample: _Sample, starts_at_top: bool) -> tuple[int, bool]:
+    """The table's first row, and whether it is a header. Names stand out as words above columns of numbers."""
+    rows = sample.rows
+    sizes = [sum(map(bool, row)) for row in rows]
+    width, numeric = max(sizes), _numeric_columns(rows)
 
     def number_votes(row: list[str]) -> int:
         return sum(
@@ -170,11 +200,10 @@ def _find_table(sample: _Sample, starts_at_top: bool) -> tuple[int, bool]:
     ]
     first_full = 0 if starts_at_top else next((at for at, full in enumerate(is_full) if full), 0)
     first_data = next((at for at, row in enumerate(rows) if is_full[at] and number_votes(row) > 0), len(rows))
-    wordy = [
-        at
-        for at in range(first_full, min(first_data, first_full + (1 if starts_at_top else 30)))
-        if number_votes(rows[at]) < 0
-    ]
+    # A header may have gaps, but then it stands right above the rows.
+    has_gaps = first_full > 0 and len(rows[first_full - 1]) >= width and sizes[first_full - 1] > 1
+    lines = range(first_full - has_gaps, min(first_data, first_full + (1 if starts_at_top else 30)))
+    wordy = [at for at in lines if number_votes(rows[at]) < 0]
     if wordy:
         # Of two equally long lines of words, an empty line or a blank row between them makes the first a title.
         def is_set_off(at: int) -> bool:
@@ -221,14 +250,16 @@ def _looks_like_names(row: list[str], below: list[list[str]], numeric: list[int]
     if any(recurring) or len(set(numbers)) < len(numbers):
         return False
     if all(cell.isdecimal() for cell in numbers):
-        steps = {int(right) - int(left) for left, right in zip(numbers, numbers[1:], strict=False)}
+        step, next_row = _even_step(numbers), [below[0][at] for at in numeric if at < len(below[0])]
+        are_years = step in (1, -1) and 1900 <= int(numbers[0]) <= 2100
         columns = [[other[at] for other in below if at < len(other) and _is_value(other[at])] for at in numeric]
         unlike = all(
             len(row[at]) not in set(map(len, cells)) or not any(map(str.isdecimal, cells))
             for at, cells in zip(numeric, columns, strict=True)
             if at < len(row)
         )
-        return (len(steps) == 1 and (len(numbers) > 3 or unlike)) or (unlike and len(below) >= 20 and bool(recurring))
+        is_series = bool(step) and (unlike or ((len(numbers) > 2 or are_years) and _even_step(next_row) != step))
+        return is_series or (unlike and len(below) >= 20 and bool(recurring))
     is_period = re.compile(r"\d{4}[-/]\d\d([-/]\d\d)?")
     return (
         len(numbers) > 1

@@ -32,14 +32,30 @@ class ParquetBatch:
         return self._all_rows if chosen is None else replace(self._all_rows, frame=self._all_rows.frame[chosen])
 
 
+def _open_without_loss(stream: IO[bytes]) -> Any:
+    """Spark's INT96 timestamps span more years than nanoseconds can, and are finer than microseconds."""
+    options = {"pre_buffer": False, "buffer_size": 1 << 18, "page_checksum_verification": True}
+    fine = pq.ParquetFile(stream, **options)
+    paths = [leaf.path for leaf in fine.schema if leaf.physical_type == "INT96"]
+    if not paths:
+        return fine
+    wide = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us", **options)
+    for own, other in ((fine, wide), (wide, fine)):
+        pairs = zip(own.iter_batches(columns=paths), other.iter_batches(columns=paths), strict=True)
+        if all(ours.cast(theirs.schema, safe=False).equals(theirs) for ours, theirs in pairs):
+            return own
+    raise ValueError("its INT96 timestamps need both nanoseconds and far dates, which Arrow cannot hold together")
+
+
 class ParquetInput:
     format = "parquet"
+    padding = 0
 
     def __init__(self, stream: IO[bytes], name: str) -> None:
         self.notes: list[str] = []
         self._name = name
         try:
-            self.file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 18, page_checksum_verification=True)
+            self.file = _open_without_loss(stream)
             self.names = unique_names(self.file.schema_arrow.names)
             check_width(len(self.names))
             self._empty_columns = self._find_empty_columns()

@@ -5,7 +5,6 @@ import os
 import select
 import shutil
 import stat
-import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
@@ -80,7 +79,7 @@ class Source:
     def is_same_file(self, path: str | None) -> bool:
         """Whether writing to a path, or to standard output, would write over this input."""
         try:
-            other = os.fstat(sys.stdout.fileno()) if path in (None, "-") else os.stat(path or "")
+            other = os.fstat(1) if path in (None, "-") else os.stat(path or "")
         except (OSError, ValueError):
             return False
         return stat.S_ISREG(other.st_mode) and os.path.samestat(self.status, other)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 Table: TypeAlias = "CsvInput | ParquetInput"
 
 SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".parq": "parquet"}
+_NEVER_WRITTEN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".zip", ".feather", ".arrow")
 _PARQUET = re.compile(rb"PAR1[\x00-\x08\x0e-\x1f]")
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive, a workbook or a checkpoint",
@@ -85,6 +86,10 @@ def open_target(
     name = PurePath("" if is_standard_output(path) else path or "")
     packing = compression.by_suffix(name.suffix)
     named_format = SUFFIXES.get((name.with_suffix("") if packing else name).suffix.lower())
+    if not wanted_format and name.suffix.lower() in _NEVER_WRITTEN:
+        raise UsageError(
+            f"tabfill writes CSV and Parquet, not {name.suffix}; name a .csv or .parquet file, or give --format"
+        )
     chosen = wanted_format or named_format or input_format
     if source.is_same_file(path):
         if is_standard_output(path):

@@ -99,6 +99,11 @@ def test_drift_is_one_line_and_in_the_summary(fill):
     assert drift == {("town", "new_categories"), ("area", "out_of_range"), ("rooms", "suddenly_empty")}
 
 
+@pytest.mark.parametrize("rows", [",,,,,\n" * 2, "1,Brill,error,3,200000,no\n" * 2])
+def test_max_missing_minds_empty_files_and_unreadable_columns(fill, rows):
+    assert "--max-missing" in fill(HEADER + rows, "--max-missing", 0.5, status=3).err
+
+
 def test_flags_and_columns(fill):
     filled = read(fill(HEADER + "1,Brill,,,250000,no\n", "--flags", "--columns", "area,price").data)
     assert filled.columns[6:] == ["area_imputed", "price_imputed"]

@@ -37,7 +37,8 @@ def inspect(cli):
         ("zip", ["90210", "10001", "60601"], "categorical"),
         ("shop_id", ["17", "4", "230"], "categorical"),
         ("x", lambda row: f"{row * 7:05}", "text"),
-        ("x", lambda row: row + 1, "text"),
+        ("n", lambda row: row + 1, "text"),
+        ("day", lambda row: row + 1, "continuous"),
         ("", lambda row: row, "text"),
         ("CustomerID", lambda row: row * row + 5, "text"),
         ("x", lambda row: 1234567890123456789 + row % 4, "text"),
@@ -47,6 +48,16 @@ def inspect(cli):
         ("x", ["555-010-1234", "555-010-9999"], "text"),
         ("x", ["1990-1999", "2000-2009", "2010-2019"], "categorical"),
         ("year", lambda row: 1900 + row, "continuous"),
+        ("userid", lambda row: 100_000 + row * row, "text"),
+        ("Kundennummer", lambda row: 100_000 + row * row, "text"),
+        *(
+            (name, lambda row: 1000 + row * row, "continuous")
+            for name in ("account_balance", "no_of_visits", "price_index", "zip_population", "3Ssn Porch")
+        ),
+        ("revenue", lambda row: 3_000_000_001 + row * row, "continuous"),
+        ("x", ["498.61-", "12.00", " $-  "], "continuous"),
+        ("x", ["20240325", "20231101"], "date"),
+        ("x", ["Dec-23", "Jan-24"], "date"),
         ("x", ["", "NA"], "empty"),
         *(
             ("x", [spelled, spelled.replace("25", "26")], "date")
@@ -92,6 +103,11 @@ def test_markers_among_categories(inspect, cells, other, missing):
     column = inspect(cells, other=other)
     assert column["missing"] == missing
     assert ("--na NA" in column["err"]) == (not missing and "None" not in cells)
+
+
+def test_na_among_numbers_outweighs_an_empty_cell(cli):
+    Path("in.csv").write_text("n,c\n1,red\nNA,red\n,blue\n2,NA\n3,red\n")
+    assert json.loads(cli("inspect", "in.csv", "--json").out)["columns"][1]["missing"] == 1
 
 
 def test_na_and_keep(inspect):

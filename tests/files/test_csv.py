@@ -48,6 +48,11 @@ RESPELLINGS = {
     "titles": lambda text: "Homes, as sold\nExported: 2024-01-05\n\n" + text,
     "padded titles": lambda text: "Homes,,,,,\n,,,,,\n" + text,
     "footer": lambda text: text + "\nSource: the land registry\n",
+    "padded footer": lambda text: text + ",,,,,\nThe land registry,,,,,\n",
+    "total": lambda text: text + "Total,,,,999999,\n",
+    "second table": lambda text: text + "\nagent,sales\nAnn,3\nBob",
+    "units": lambda text: text.replace("garden\n", "garden\n,,m²,,euro,\n"),
+    "measures": in_column("area", lambda cell: cell + " m²"),
     "empty lines": lambda text: text.replace("\n2", "\n\n \n2"),
     "padding": lambda text: text.replace("\n", ",,\n") + ",,,,,,,\n" * 3,
     "short rows": lambda text: re.sub(",+\n", "\n", text),
@@ -106,6 +111,11 @@ def test_no_header(cli, clean):
     ("text", "flags", "names", "rows"),
     [
         ("country,2019,2020,2021\nA,1.5,2.5,3\nB,2.5,1,4.5\n", [], ["country", "2019", "2020", "2021"], 2),
+        (",2021,2022\nA,310,420\nB,1200,1350\nA,330,1410\n", [], ["", "2021", "2022"], 3),
+        ("sample,400,410,420\nA,310,420,7\nB,120,135,100\n", [], ["sample", "400", "410", "420"], 2),
+        ("a,,,d\nx,1,2,3\ny,4,5,6\n", [], ["a", "", ".1", "d"], 2),
+        ("1,2,3\n4,5,6\n7,8,9\n", [], ["1", "2", "3"], 3),
+        ("a,b,c\nx,1,2\ny,3,4\nx\n", [], ["a", "b", "c"], 3),
         ("0,1\n0.5,0.25\n1.5,2.5\n", [], ["0", "1"], 2),
         ("a,b\nr1,1,2\nr2,3,4\n", [], ["", "a", "b"], 2),
         ("colour,size\nred,big\nblue,big\nred,small\n", [], ["colour", "size"], 3),
@@ -149,6 +159,20 @@ def test_compression_in_and_out(cli, clean, suffix):
 def test_broken_files(cli, content, message):
     Path("in").write_bytes(content)
     assert message in cli("impute", "in", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a b\nx 1\ny 2\nz 3\n", "--delimiter"),
+        ("a,b,c\n,,\n,,\n", "only separators"),
+        ("x,,2\nx,3.5,4\ny,1.5,7\n", "--header"),
+        ('a,b,c\nx,1,2\n"y,3,4\nx,5,6\ny 5",7,8\n', "stray quote"),
+    ],
+)
+def test_doubts_are_spoken(cli, text, message):
+    Path("in.csv").write_text(text)
+    assert message in cli("inspect", "in.csv").err
 
 
 NOTES = st.text(st.sampled_from("ab ,;\t|\"'\n\r#é€"), max_size=8)

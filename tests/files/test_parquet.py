@@ -68,6 +68,19 @@ def test_every_type_survives(cli):
     assert pq.read_table("masked.parquet")["required"].null_count > 0
 
 
+def test_sparks_far_dates_survive(cli):
+    moments = [
+        dt.datetime(9999, 12, 31),
+        dt.datetime(1, 1, 1),
+        dt.datetime(1969, 5, 5, 1, 2, 3),
+        dt.datetime(2021, 1, 1),
+    ]
+    table = pa.table({"x": [1.5, None, 3, 4], "until": moments})
+    pq.write_table(table, "in.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    cli("impute", "in.parquet", "-o", "out.parquet", *QUICK)
+    assert pq.read_table("out.parquet", coerce_int96_timestamp_unit="us")["until"].to_pylist() == moments
+
+
 def test_pandas_reads_back_its_index_and_categoricals(cli):
     frame = punch(homes(200), skip=["id"]).to_pandas().set_index("id").astype({"rooms": "Int16"})
     frame["town"] = pd.Categorical(frame["town"], ["Côte", "Unused", "Brill", "Ashby"], ordered=True)
