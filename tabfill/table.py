@@ -77,7 +77,9 @@ class Edits:
 
 def emptying(cells: Mapping[str, NDArray[np.bool_]], types: Mapping[str, pl.DataType]) -> Edits:
     chosen = {name: np.flatnonzero(flags) for name, flags in cells.items()}
-    return Edits({name: (rows, pl.Series(dtype=types[name]).clear(len(rows))) for name, rows in chosen.items()})
+    return Edits(
+        {name: (rows, pl.Series(dtype=types[name]).extend_constant(None, len(rows))) for name, rows in chosen.items()}
+    )
 
 
 def frame_of(columns: Iterable[pl.Series]) -> pl.DataFrame:

@@ -150,8 +150,9 @@ class ImputeJob:
         total = None if filler.imputer.has_history else max(1, filler.imputer.study.rows)
         for done, tasks in enumerate(passes):
             for batch in table.batches():
+                rows = batch.rows()
                 for writer, edit in tasks:
-                    edits = edit(batch.rows())
+                    edits = edit(rows)
                     advance("Filling", total and (done + (batch.start + len(batch)) / total) / len(passes))
                     writer.write(batch, edits)
         for writer in writers:

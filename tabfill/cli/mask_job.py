@@ -9,11 +9,13 @@ from tabfill.columns.schema import Grid, learn_schema
 from tabfill.evaluation import masks
 from tabfill.evaluation.hiding import by_source, holes_like, make_field, plain_reader, touchable_columns
 from tabfill.files.conversion import write_frame
+from tabfill.files.csv_input import CsvBatch, CsvInput
 from tabfill.files.tables import Table, Target
 from tabfill.options import Modelling, Reading
 from tabfill.table import Rows, emptying, frame_of, in_parallel, sample_rows
 
-SCHEMA_ROWS = 20_000
+SCHEMA_ROWS = 10_000
+MOST_BYTES_KEPT = 128 << 20
 
 
 class Masking(NamedTuple):
@@ -28,18 +30,29 @@ class Masking(NamedTuple):
 
 def mask_table(table: Table, masking: Masking, target: Target, record: Target | None = None) -> list[dict[str, Any]]:
     """Returns how many cells each touchable column had, and lost."""
-    sample, _ = sample_rows(table.batches(), masking.seed, SCHEMA_ROWS)
+    # Locating a CSV file's cells once, not three times, is worth the memory unless the file is huge.
+    kept = list(table.batches()) if isinstance(table, CsvInput) and table.source.size < MOST_BYTES_KEPT else None
+    sample, _ = sample_rows(kept or table.batches(), masking.seed, SCHEMA_ROWS)
     schema = learn_schema(sample, masking.reading, masking.modelling).schema
     reader, rng = plain_reader(schema, masking.reading), np.random.default_rng(masking.seed)
     touchable = touchable_columns(reader, masking.columns, schema.label, with_dates=True)
     needs_values = masking.like is None and masking.mechanism not in masks.VALUE_FREE
 
     def see(batch: Any) -> Grid:
+        if isinstance(batch, CsvBatch) and not needs_values and not masking.reading.na:
+            holes = np.zeros((len(batch), len(reader.columns)), bool, order="F")
+            for index, column in enumerate(reader.columns):
+                rows, cells = batch.unlike_numbers(column.name)
+                holes[rows, index] = reader.holes_among(cells, index) if len(rows) else False
+            return Grid(np.empty((0, len(reader.columns))), holes)
         grid = reader.read(batch.rows())
         return grid if needs_values else grid._replace(values=grid.values[:0].copy())
 
     grid = Grid(
-        *(np.asfortranarray(np.concatenate(parts)) for parts in zip(*in_parallel(see, table.batches()), strict=True))
+        *(
+            np.asfortranarray(np.concatenate(parts))
+            for parts in zip(*in_parallel(see, kept or table.batches()), strict=True)
+        )
     )
     field = make_field(reader, grid, touchable)
     if masking.like is not None:
@@ -53,7 +66,7 @@ def mask_table(table: Table, masking: Masking, target: Target, record: Target | 
 
     names = [column.name for column in reader.columns]
     writer = target.writer(table, reader.typed, nullable=frozenset(np.array(names)[touchable].tolist()))
-    for batch in table.batches():
+    for batch in kept or table.batches():
         writer.write(
             batch, emptying(by_source(reader, hidden[batch.start : batch.start + len(batch)]), sample.frame.schema)
         )

@@ -79,6 +79,11 @@ class SchemaReader:
         values = read_numbers(rows.column(self.sources[index] or ""), rules, column.spelling).values
         return np.where(np.abs(values) <= LARGEST, values, np.nan)
 
+    def holes_among(self, cells: pl.Series, index: int) -> Flags:
+        """Which of some CSV cells of a used column are holes."""
+        column = self.columns[index]
+        return column.read(cells, self._rules[column.name]._replace(from_text=True)).holes
+
     def other_holes(self, rows: Rows, name: str) -> Flags:
         column = self.others[name] or _stranger(name)
         return column.read(rows.column(name), self._rules[column.name]._replace(from_text=rows.from_text)).holes

@@ -1,5 +1,6 @@
 """Numbers as people write them: decimal commas, groups of digits, currency and per cent signs."""
 
+import re
 from decimal import Decimal
 from typing import Annotated, Literal, NamedTuple
 
@@ -19,6 +20,7 @@ _NUMBER = (
     rf"(?<suffix>\s?(?:{_MEASURE}|{_UNIT}))?(?<last_sign>-)?(?<close>\))?\s*$"
 )
 _OTHER_MARK = {".": ",", ",": "."}
+_PLAIN = {mark: re.compile(rf"-?\d+([{mark}]\d*[1-9])?") for mark in ".,"}
 
 
 def _body_pattern(decimal: str) -> str:
@@ -54,9 +56,12 @@ def _parts(text: pl.Series) -> pl.DataFrame:
 
 
 def vote_on_mark(text: pl.Series) -> MarkVotes:
-    with_marks = text.filter(text.str.contains_any([".", ","]))
+    text = spread_out(text, 5000)
+    with_marks = text.filter(text.str.contains(".", literal=True) | text.str.contains(",", literal=True))
     if with_marks.is_empty():
         return MarkVotes(0, 0, None)
+    if all(re.fullmatch(r"-?\d+\.(\d\d?|\d{4,})", cell) for cell in spread_out(with_marks, 100)):
+        return MarkVotes(len(with_marks), 0, None)
     bodies = _parts(spread_out(with_marks, 500))["body"].drop_nulls()
     as_point, as_comma = (bodies.str.contains(_body_pattern(mark)) for mark in ".,")
     either = bodies.filter(as_point & as_comma)
@@ -110,7 +115,10 @@ def _parse_dressed(text: pl.Series, spelling: Spelling) -> Values:
 
 def learn_spelling(text: pl.Series, usual: Spelling, fresh: bool) -> Spelling:
     """The spelling of a column's cells. Unless it is `fresh`, the usual one stands wherever some cells share it."""
-    parts = _parts(spread_out(text.drop_nulls(), 200)).drop_nulls("body").fill_null("")
+    examples = spread_out(spread_out(text, 20_000).drop_nulls(), 200)
+    if usual == Spelling(usual.decimal) and all(map(_PLAIN[usual.decimal].fullmatch, examples.to_list())):
+        return usual
+    parts = _parts(examples).drop_nulls("body").fill_null("")
     if parts.is_empty():
         return usual
     changes: dict[str, object] = {}

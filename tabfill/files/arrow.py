@@ -5,8 +5,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from tabfill.table import Edits, Positions, frame_of, unique_names
+
+
+def take(array: pa.Array, rows: Positions, valid: NDArray[np.bool_] | None = None) -> pa.Array:
+    """Handing Arrow a NumPy array would make it import pandas, which takes longer than most files."""
+    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    return array.take(
+        pa.Array.from_buffers(pa.int64(), len(rows), [validity, pa.py_buffer(rows.astype(np.int64, copy=False))])
+    )
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType | None:
@@ -67,7 +76,7 @@ def _edit_column(column: Any, rows: Positions, cells: pl.Series) -> Any:
 def _replace(column: pa.Array, rows: Positions, values: pa.Array) -> pa.Array:
     sources = np.arange(len(column))
     sources[rows] = len(column) + np.arange(len(rows))
-    return pa.concat_arrays([column, values]).take(sources)
+    return take(pa.concat_arrays([column, values]), sources)
 
 
 def edit_arrow(table: Any, edits: Edits, nullable: frozenset[str] = frozenset()) -> Any:

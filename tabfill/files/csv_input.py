@@ -10,13 +10,14 @@ import polars as pl
 import pyarrow as pa
 
 from tabfill.errors import TabfillError
+from tabfill.files.arrow import take
 from tabfill.files.dialect import Dialect, Expectation, find_dialect
 from tabfill.files.footer import find_tail
 from tabfill.files.records import QUOTE, SPACE, Records, locate, unquote
 from tabfill.files.source import Source
 from tabfill.files.text import Transcoder
 from tabfill.options import Reading
-from tabfill.table import Positions, Rows, frame_of
+from tabfill.table import Positions, Rows
 
 LONGEST_ROW = 16 << 20
 DIALECT_BYTES = 1 << 18
@@ -49,47 +50,49 @@ class CsvBatch:
     def bounds(self, column: int | Positions, rows: Positions | slice = slice(None)) -> tuple[Positions, Positions]:
         """Where cells start and end. One that a short row lacks is empty, at the row's end."""
         stops, firsts, counts = self.records.stops, self.records.firsts[rows], self.records.counts[rows]
-        places = firsts + np.minimum(column, counts - 1)
-        ends = stops[1:][places]
-        starts = np.where(column < counts, stops[places] + 1, ends)
+        lacking = column >= counts
+        places = firsts + (np.minimum(column, counts - 1) if lacking.any() else column)
+        starts, ends = stops.take(places) + 1, stops[1:].take(places)
+        starts[lacking] = ends[lacking]
         if self.dialect.gap:
             starts += (starts < ends) & (self.letters[starts] == SPACE) & (np.asarray(column) > 0)
         return starts, ends
 
     def rows(self, chosen: Positions | None = None) -> Rows:
-        if chosen is None:
-            return self._all_rows
-        return self._read(chosen)
+        return self._read(slice(None) if chosen is None else chosen)
 
-    @cached_property
-    def _all_rows(self) -> Rows:
-        return self._read(slice(None))
+    def unlike_numbers(self, name: str) -> tuple[Positions, pl.Series]:
+        """The cells of a column that do not start with a digit, and their rows. No usual marker of a hole does."""
+        column = self.dialect.names.index(name)
+        rows = np.flatnonzero(self.letters.take(self.bounds(column)[0]) - np.uint8(ord("0")) > 9)
+        return rows, self._cells(column, rows)[0]
+
+    def _cells(self, column: int, chosen: Positions | slice) -> tuple[pl.Series, bool]:
+        """A column's cells without their quotes, and whether NA stands in quotes among them."""
+        starts, ends = self.bounds(column, chosen)
+        if self._has_quotes:
+            is_quoted = (ends - starts > 1) & (self.letters[starts] == QUOTE) & (self.letters[ends - 1] == QUOTE)
+            starts, ends = starts + is_quoted, ends - is_quoted
+        offsets = np.zeros(2 * len(starts) + 1, np.int64)
+        offsets[1::2], offsets[2::2] = starts, ends
+        cells = pl.Series("", take(slices(self.text, offsets), np.arange(1, len(offsets), 2), starts < ends), pl.String)
+        if not self._has_quotes:
+            return cells, False
+        short = cells.filter(is_quoted & (ends - starts <= 3))
+        return _unescape(cells, is_quoted), bool(short.str.to_lowercase().is_in(["na", "n/a"]).any())
 
     def _read(self, chosen: Positions | slice) -> Rows:
-        columns, quoted_markers, has_quotes = [], set(), b'"' in self.text
-        for index, name in enumerate(self.dialect.names):
-            starts, ends = self.bounds(index, chosen)
-            if has_quotes:
-                is_quoted = (ends - starts > 1) & (self.letters[starts] == QUOTE) & (self.letters[ends - 1] == QUOTE)
-                starts, ends = starts + is_quoted, ends - is_quoted
-            offsets = np.zeros(2 * len(starts) + 1, np.int64)
-            offsets[1::2], offsets[2::2] = starts, ends
-            cells = pl.Series(
-                "",
-                slices(self.text, offsets).take(pa.array(np.arange(1, len(offsets), 2), mask=starts == ends)),
-                pl.String,
-            )
-            if has_quotes:
-                cells = _unescape(cells, is_quoted)
-                if (
-                    is_quoted.any()
-                    and cells.filter(is_quoted & (ends - starts <= 3)).str.to_lowercase().is_in(["na", "n/a"]).any()
-                ):
-                    quoted_markers.add(name)
-            columns.append(cells.rename(name))
+        columns = {name: self._cells(column, chosen) for column, name in enumerate(self.dialect.names)}
+        quoted_markers = frozenset(name for name, (_, has_marker) in columns.items() if has_marker)
         if quoted_markers and self.quoting(is_number=True):
-            quoted_markers.clear()
-        return Rows(frame_of(columns), True, frozenset(quoted_markers), start=self.start)
+            quoted_markers = frozenset()
+        return Rows(
+            pl.DataFrame({name: cells for name, (cells, _) in columns.items()}), True, quoted_markers, start=self.start
+        )
+
+    @cached_property
+    def _has_quotes(self) -> bool:
+        return b'"' in self.text
 
     @cached_property
     def _examples(self) -> list[list[str]]:

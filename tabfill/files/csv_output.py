@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from tabfill.files.arrow import take
 from tabfill.files.csv_input import CsvBatch, CsvInput, looks_like_number, slices
 from tabfill.files.dialect import BYTE_ORDER_MARK
 from tabfill.files.records import SPACE
@@ -19,7 +20,7 @@ class CsvCopy:
         self._dialect, self._separator = table.dialect, table.dialect.delimiter + table.dialect.gap
         self._places = {name: place for place, name in enumerate(table.names)}
         self._quoted: dict[str, bool] = {}
-        self._started = False
+        self._started, self._special = False, rf'[\x{ord(table.dialect.delimiter):02x}"\n\r]'
         header = table.preamble[slice(*table.dialect.header)] if table.dialect.header else b""
         self._header, self._quotes_names = header, header.rstrip().endswith(b'"') and header.lstrip().startswith(b'"')
 
@@ -53,11 +54,7 @@ class CsvCopy:
         return titles + self._separator.encode().join([*before, self._header, *after]) + units
 
     def _quote(self, cells: pl.Series, always: bool) -> pl.Series:
-        needed = (
-            cells.is_not_null()
-            if always
-            else cells.str.contains_any([self._dialect.delimiter, '"', "\n", "\r"]).fill_null(False)
-        )
+        needed = cells.is_not_null() if always else cells.str.contains(self._special).fill_null(False)
         return (
             ('"' + cells.str.replace_all('"', '""', literal=True) + '"').zip_with(needed, cells)
             if needed.any()
@@ -66,10 +63,12 @@ class CsvCopy:
 
     def _spell(self, batch: CsvBatch, cells: pl.Series, name: str | None = None) -> pl.Series:
         """Cells in quotes if their column's are or, where it gives no sign, if others like them are."""
+        # Alone on its line, an empty cell would be no row.
+        empty = '""' if len(self._places) == 1 and name is not None else ""
+        if cells.null_count() == len(cells):
+            return pl.repeat(empty, len(cells), eager=True)
         cells, style = cells.cast(pl.String), False
-        if cells.null_count() < len(cells) and (
-            self._quoted.get(name or "") or self._quotes_names or b'"' in batch.text
-        ):
+        if self._quoted.get(name or "") or self._quotes_names or b'"' in batch.text:
             own = None if name is None else self._quoted.get(name, batch.quoting(self._places[name]))
             if own is not None and name is not None:
                 self._quoted[name] = own
@@ -83,8 +82,7 @@ class CsvCopy:
                 )
                 if vote is not None
             )
-        # Alone on its line, an empty cell would be no row.
-        return self._quote(cells, style).fill_null('""' if len(self._places) == 1 and name is not None else "")
+        return self._quote(cells, style).fill_null(empty)
 
     def _splice(self, batch: CsvBatch, edits: Edits) -> bytes:
         width, everywhere = len(self._places), np.arange(len(batch))
@@ -120,7 +118,7 @@ class CsvCopy:
         )
         picks = np.arange(len(offsets) - 1)
         picks[1::2] = len(picks) + order
-        spliced = pieces.take(picks)
+        spliced = take(pieces, picks)
         return bytes(memoryview(spliced.buffers()[2])[: np.frombuffer(spliced.buffers()[1], np.int64)[len(spliced)]])
 
     def _keep_last_row(self, batch: CsvBatch, changes: list[tuple[int, Positions, pl.Series]]) -> None:

@@ -1,6 +1,7 @@
 """The bytes of an input, whether it is a file or a pipe, plain or compressed."""
 
 import io
+import math
 import os
 import select
 import shutil
@@ -71,6 +72,11 @@ class Source:
             raise TabfillError(f"{self.name} is empty")
         self.compression = compression.by_magic(self.head)
         self._stream: Any = _Rewound(self.head, self._file) if self.is_pipe else self._file
+
+    @property
+    def size(self) -> float:
+        """The bytes of text, where they are known before reading."""
+        return self.status.st_size if stat.S_ISREG(self.status.st_mode) and not self.compression else math.inf
 
     def close(self) -> None:
         self._stream.close()

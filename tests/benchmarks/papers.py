@@ -67,6 +67,7 @@ class Lab:
         path = self.options.folder / f"{table}.parquet"
         words = ["--method", method, "--label" if labelled else "--ignore", list(pl.read_parquet_schema(path))[-1]]
         words += ["--ignore", "quality"] * (table == "wine") + ["--set", settings] * bool(settings)
+        flags = {"effort": None if repeats else self.options.effort} | flags
         flags = {"rate": 0.2, "repeats": repeats or self.options.repeats, "folds": self.options.folds} | flags
         words += [word for flag, value in flags.items() if value for word in (f"--{flag}", str(value))]
         kept = self.options.results / (re.sub(r"[^\w.]+", "-", " ".join([table, *words])) + ".json")
@@ -139,7 +140,7 @@ def ablations(lab):
 
 
 def prediction(lab):
-    runs = {table: lab.run(table, "gain") for table in GAIN_AUROC}
+    runs = {table: lab.run(table, "gain", effort=None) for table in GAIN_AUROC}
     yield (
         ["AUROC", *runs],
         [
@@ -154,7 +155,7 @@ def prediction(lab):
             [
                 method,
                 *(
-                    cell(lab.run("credit", method), key, figure)
+                    cell(lab.run("credit", method, effort=None), key, figure)
                     for key, figure in zip(keys, figures.split(), strict=True)
                 ),
             ]
@@ -212,6 +213,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=5, help="repeats of the headline's defaults")
     parser.add_argument("--preset-seeds", type=int, default=2, help="repeats of the headline's paper presets")
     parser.add_argument("--repeats", type=int, default=1, help="repeats of every other run")
+    parser.add_argument("--effort", help="of the ablations, the sweeps and the mechanisms")
     parser.add_argument("--folds", type=int)
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--results", type=Path, default=Path("benchmark-results"))
