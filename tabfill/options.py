@@ -2,6 +2,7 @@
 
 import codecs
 import math
+import unicodedata
 from collections.abc import Iterable
 
 from msgspec import Struct, structs
@@ -77,12 +78,16 @@ class Filling(Struct, frozen=True):
             raise UsageError(f"--min-confidence takes a share from 0 to 1, not {self.min_confidence:g}")
 
 
+def bare_name(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold().replace("_", " ")
+
+
 def match_column(name: str, names: Iterable[str]) -> str | None:
-    """The column of that name or, failing that, the only one that differs just in case or surrounding spaces."""
+    """The column of that name or, failing that, the only one that differs just in case, spaces or underscores."""
     known = list(names)
     if name in known:
         return name
-    alike = [other for other in known if other.strip().casefold() == name.strip().casefold()]
+    alike = [other for other in known if bare_name(other) == bare_name(name)]
     return alike[0] if len(alike) == 1 else None
 
 

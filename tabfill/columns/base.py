@@ -56,7 +56,7 @@ def is_scalar(dtype: pl.DataType) -> bool:
 
 
 def fold(text: pl.Series) -> pl.Series:
-    return text.str.strip_chars().str.to_lowercase()
+    return text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
 
 
 def marked(text: pl.Series, markers: list[str]) -> Flags:

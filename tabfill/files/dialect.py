@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tabfill.errors import TabfillError
 from tabfill.files.records import locate, unquote
-from tabfill.options import Reading
+from tabfill.options import Reading, bare_name
 from tabfill.table import check_width, is_nameless, unique_names
 
 DELIMITERS = ",;\t|"
@@ -65,7 +65,7 @@ def find_dialect(text: bytes, is_whole: bool, reading: Reading, expected: Expect
         reading.skip_rows if reading.skip_rows is not None or not expected.is_headless else expected.reading.skip_rows
     )
     start += sum(map(len, text[start:].splitlines(keepends=True)[:skipped])) if skipped else 0
-    if b"\0\0" in text[:4096] or b"\0" in text[:100]:
+    if text.count(b"\0", 0, 4096) > 2:
         raise TabfillError(f"{name} is neither CSV nor Parquet")
     present = [
         letter
@@ -152,10 +152,10 @@ def _detect_delimiter(text: bytes, candidates: list[str]) -> str:
 
 
 def _expected_header(rows: list[list[str]], expected: Expectation) -> int | None:
-    names = {name.strip().casefold() for name in expected.names} - {""}
+    names = set(map(bare_name, expected.names)) - {""}
     if expected.is_headless:
         return 0 if rows and tuple(rows[0]) == expected.names and expected.reading.header is not False else None
-    overlaps = [len(names.intersection(cell.casefold() for cell in row)) for row in rows]
+    overlaps = [len(names.intersection(map(bare_name, row))) for row in rows]
     return overlaps.index(max(overlaps)) if max(overlaps, default=0) >= min(2, len(names)) else None
 
 
@@ -175,7 +175,7 @@ def _numeric_columns(rows: list[list[str]]) -> list[int]:
 
 def _names_units(row: list[str], numeric: list[int]) -> bool:
     cells = [row[at] for at in numeric if at < len(row) and _is_value(row[at])]
-    return len(set(cells)) > 1 and not any(re.match(r"\W*\d", cell) for cell in cells)
+    return len(cells) > 1 and not any(re.match(r"\W*\d", cell) for cell in cells)
 
 
 def _even_step(cells: list[str]) -> int | None:
