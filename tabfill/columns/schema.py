@@ -113,7 +113,7 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
     columns: list[Column] = []
     cells: list[Cells] = []
     shares: dict[str, float] = {}
-    kept: dict[tuple[str, str], list[str]] = {}
+    kept: dict[str, dict[str, str]] = {}
     for name in names:
         series = rows.column(name)
         aside = IGNORED if name in ignored else LABEL if name == label and not label_is_input else None
@@ -138,7 +138,8 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
         if columns[-1].used:
             cells.append(read)
             if evidence.kept_marker:
-                kept.setdefault(evidence.kept_marker, []).append(name)
+                word, sign = evidence.kept_marker
+                kept.setdefault(word, {})[name] = sign
 
     sizes = {
         column.name: column.size
@@ -158,8 +159,9 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
         if column.kind != "date" and column.name != label
     }
     notes = [
-        f"{quoted(word)} is kept as a value in {listed(where)}, as {sign}; if it marks holes, give --na {word}"
-        for (word, sign), where in kept.items()
+        f"{quoted(word)} is kept as a value in {listed(signs)}, as {' or '.join(dict.fromkeys(signs.values()))}; "
+        f"if it marks holes, give --na {word}"
+        for word, signs in kept.items()
     ]
     notes += _doubts(columns, reading, rows)
     return Learned(structs.replace(schema, absences=find_absences(*grid, causes)), grid, shares, notes)

@@ -77,7 +77,8 @@ def hole_map(exhibit: Exhibit) -> str:
 
 
 def column_errors(results: list[Figures]) -> str:
-    names = [one["name"] for one in sorted(results[0]["columns"], key=lambda one: one["error"] or 0)][:MOST_NAMED]
+    scored = [one for one in results[0]["columns"] if one["error"] is not None]
+    names = [one["name"] for one in sorted(scored, key=lambda one: one["error"])][:MOST_NAMED]
     figure = Figure((10, 1.1 + 0.19 * len(names)), layout="constrained")
     axes = figure.subplots()
     for result in results:
@@ -102,7 +103,7 @@ def column_pair(column: Compared) -> str:
     figure = Figure((5.2, 2.5))
     # Fixed margins: a layout engine would triple the time of a wide table's report.
     figure.subplots_adjust(
-        0.13 if column.is_number else 0.2, 0.2 if column.is_number else 0.33, 0.98, 0.96, wspace=0.35
+        0.13 if column.is_number else 0.2, 0.2 if column.is_number else 0.33, 0.98, 0.92, wspace=0.35
     )
     left, right = figure.subplots(1, 2)
     true, filled = column.true.filter(column.filled.is_not_null()), column.filled.drop_nulls()

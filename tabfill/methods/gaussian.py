@@ -87,7 +87,7 @@ def fit(values: Matrix, known: Mask, numbers: int, rng: np.random.Generator, lea
     """Fit to rows whose first `numbers` entries are z-scores and whose others are weighted one-hot entries."""
     count, size = values.shape
     is_number = np.arange(size) < numbers
-    ridge = np.where(is_number, max(1e-4, 0.5 * (numbers / count) ** 2), 0.01 + size / count).astype(np.float32)
+    ridge = np.where(is_number, max(1e-4, 0.2 * (numbers / count) ** 2), 0.01 + size / count).astype(np.float32)
     # Repeating a small table averages out the noise of the draws.
     wanted = least_rows * max(1, 100 // max(size, 25))
     sample = rng.permutation(max(count, min(wanted, 3000, 300_000 // max(size, 1))))[:wanted] % count
