@@ -38,8 +38,16 @@ def fit(
         raise UsageError("the seed must be at least 0")
     reading = Reading(decimal=decimal, date_format=date_format, na=as_tuple(na), keep=as_tuple(keep))
     chosen = {name: str(value) for name, value in (settings or {}).items()}
-    ends = {name: (_end(low), _end(high)) for name, (low, high) in (bounds or {}).items()}
-    modelling = Modelling(as_tuple(ignore), dict(types or {}), ends, label, method, effort, chosen)
+    ends = {str(name): (_end(low), _end(high)) for name, (low, high) in (bounds or {}).items()}
+    modelling = Modelling(
+        as_tuple(ignore),
+        {str(name): kind for name, kind in (types or {}).items()},
+        ends,
+        None if label is None else str(label),
+        method,
+        effort,
+        chosen,
+    )
     sample, rows = sample_rows(split_rows(whole_table(to_polars(frame))), seed)
     imputer = Imputer.prepare(sample, rows, reading, modelling, int(seed), Runtime(device, threads))
     _ = imputer.checkpoint

@@ -38,7 +38,7 @@ def listed(names: Iterable[object], limit: int = 5) -> str:
 def unknown_name(what: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a misspelled name, with the nearest real one."""
     by_folded = {option.strip().casefold(): option for option in known}
-    nearest = difflib.get_close_matches(name.strip().casefold(), by_folded, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(name.strip().casefold(), by_folded, n=1, cutoff=0.65)
     hint = (
         f"did you mean {quoted(by_folded[nearest[0]])}?" if nearest else f"there are {listed(by_folded.values(), 12)}"
     )

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from tabfill.imputer import Imputer
 
 DRAW_COLUMNS = (".imp", ".id")
+NARROW_DRAWS = "this method's draws vary too little for standard errors; those of --method blend do not"
 
 
 class _Task(NamedTuple):
@@ -56,6 +57,7 @@ class Filler:
         self.reader = SchemaReader(study.schema, names, reading, study.reading, constants)
         self.report = report or Report({}, imputer.has_history, list(imputer.notes))
         self.report.tallies |= {name: Tally(name) for name in names if name not in self.report.tallies}
+        self._empty_partitions = [name for name, value in constants.items() if value is None and name not in names]
         self._chosen = set(find_columns(filling.columns, names) or names)
         self._sources = {index: name for index, name in enumerate(self.reader.sources) if name is not None}
         self._closed = {index: self._why_closed(index) for index in self._sources}
@@ -108,6 +110,8 @@ class Filler:
             return self._emptied(rows)
         task = self._prepare(rows, counted=number == 1)
         if task.for_model.any():
+            if self.imputer.model.method.draws_from_noise and NARROW_DRAWS not in self.report.notes:
+                self.report.notes.append(NARROW_DRAWS)
             imputer, encoding = self.imputer, self.imputer.encoding
             drawn = imputer.model.draw(
                 encoding.matrix(task.values), encoding.mask(task.for_model), imputer.runtime, seed, number, rows.start
@@ -150,6 +154,10 @@ class Filler:
         values = believable(columns, grid.values)
         if counted:
             audit(self.report, self.reader, rows, grid, values, self._chosen)
+            for name in self._empty_partitions:
+                tally = self.report.tallies.setdefault(name, Tally(name))
+                tally.missing += len(values)
+                tally.left["partition"] += len(values)
         wanted = grid.holes.copy(order="F")
         for index, reason in self._closed.items():
             if reason:

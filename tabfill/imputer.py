@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-import polars as pl
-
 from tabfill.checkpoint import (
     FORMAT_VERSION,
     Checkpoint,
@@ -25,7 +23,7 @@ from tabfill.encoding import Encoding, believable
 from tabfill.errors import TabfillError, UsageError
 from tabfill.files.output import whole_or_absent
 from tabfill.filling import DRAW_COLUMNS, Filler
-from tabfill.frames import edit_frame, to_polars
+from tabfill.frames import edit_frame, stack_frames, to_polars
 from tabfill.methods import METHODS, find_method
 from tabfill.methods.layout import Matrix, choose_knot_count
 from tabfill.methods.runtime import Runtime
@@ -122,7 +120,7 @@ class Imputer:
 
     def draw(
         self,
-        frame: pl.DataFrame,
+        frame: Frame,
         draws: int = 1,
         *,
         seed: int = 0,
@@ -130,7 +128,7 @@ class Imputer:
         columns: str | Iterable[str] = (),
         fill_all: bool = False,
         flags: bool = False,
-    ) -> pl.DataFrame:
+    ) -> Frame:
         """Completed copies with plausible random values, one under another, with `.imp` and `.id` first."""
         if draws < 1 or seed < 0:
             raise UsageError("draws must be at least 1, and the seed at least 0")
@@ -138,9 +136,9 @@ class Imputer:
         filler = self._filler(rows, Filling(as_tuple(columns), fill_all, flags))
         filler.refuse_clashes(list(DRAW_COLUMNS))
         numbers = range(0 if include_original else 1, draws + 1)
-        return pl.concat(
+        return stack_frames(
             [
-                join_edits(rows, partial(filler.long_draw, number=number, seed=seed)).apply(rows.frame)
+                edit_frame(frame, join_edits(rows, partial(filler.long_draw, number=number, seed=seed)))
                 for number in numbers
             ]
         )

@@ -17,12 +17,13 @@ REASONS = {
     "empty": "the column had no values to learn from (fit on a file that has some, and give it with -m)",
     "unsure": "the model is less sure than --min-confidence",
     "type": "the column's type cannot hold the fill (--format csv can)",
+    "partition": "it is a folder's name (write the table without that partition to fill it)",
     "not_in_model": "the model does not know the column (fit again to include it)",
     "ignored": "left out by --ignore",
     "not_chosen": "not among --columns",
 }
 ASKED_FOR = ("ignored", "not_chosen")
-FAIL_STRICT = ("does_not_apply", "empty", "unsure", "type")
+FAIL_STRICT = ("does_not_apply", "empty", "unsure", "type", "partition")
 
 
 @dataclass

@@ -36,6 +36,14 @@ def test_a_pandas_column_of_nan_takes_its_fitted_type(model, tonight):
     assert set(tabfill.load(model).fill(tonight.to_pandas().assign(garden=float("nan")))["garden"]) == {"yes", "no"}
 
 
+def test_mixed_pandas_columns_keep_their_cells(model, tonight):
+    frame = tonight.to_pandas().astype({"area": object}).assign(extra=[1, "a", [2]] * 100)
+    frame.loc[0, "area"] = "?"
+    for filled in (tabfill.load(model).fill(frame), tabfill.load(model).draw(frame)):
+        assert filled["area"][0] == "?" and all(isinstance(cell, float) and cell > 0 for cell in filled["area"][1:])
+        assert filled["extra"].equals(frame["extra"])
+
+
 def test_the_model_lives_on_the_chosen_device(model, tonight):
     import jax
 

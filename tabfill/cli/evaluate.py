@@ -24,7 +24,7 @@ from tabfill.cli.flags import (
     number_list,
 )
 from tabfill.errors import CheckFailed, UsageError, unknown_name
-from tabfill.evaluation import ALL_METHODS
+from tabfill.evaluation import ALL_METHODS, BASELINES
 from tabfill.options import Filling
 
 _protocol, _scoring = partial(grouped, "Protocol"), partial(grouped, "Scoring")
@@ -119,6 +119,8 @@ def evaluate(
         if protocol.folds or protocol.features:
             raise UsageError("--folds and --features fit new models, and do not go with -m")
     methods, modelling.method = _methods(modelling.method), None
+    if modelling.settings and set(methods) <= set(BASELINES):
+        raise UsageError("--set changes blend, gain or dtae-cgan; the baselines have no settings")
     options, wishes, runtime = reading.options(), modelling.options(), running.start()
     interval = Filling(interval=0.9 if scoring.interval is None else scoring.interval).interval or 0.9
     rows, features = [
@@ -181,6 +183,6 @@ def evaluate(
     for index, table in enumerate(() if as_json else text_tables(evaluation.results, interval)):
         display.show_table(table.title, table.headings, table.rows, footnotes=table.footnotes, after_another=index > 0)
     display.say_all(evaluation.notes, quiet)
-    worst = max((result["error"] or 0 for result in evaluation.results), default=0)
-    if scoring.max_error is not None and worst > scoring.max_error:
-        raise CheckFailed(f"--max-error {scoring.max_error:g}: the error is {worst:.4f}")
+    worst = max(evaluation.results, key=lambda result: result["error"] or 0)
+    if scoring.max_error is not None and (worst["error"] or 0) > scoring.max_error:
+        raise CheckFailed(f"--max-error {scoring.max_error:g}: the error of {worst['method']} is {worst['error']:.4f}")

@@ -52,6 +52,7 @@ def mask(
     with steps.open_source(path) as source, ExitStack() as together, ExitStack() as streams:
         for one in paths:
             steps.refuse_overwriting(source, one, "mask")
+            steps.refuse_same_file("mask", one, [hiding.like])
         source.keep_for_rereading()
         table = open_table(source, options)
         targets = [
@@ -75,7 +76,8 @@ def mask(
             {"hidden": hidden, "observed": observed, "columns": counts}, to_stderr=any(map(is_standard_output, paths))
         )
     display.say_all(
-        [f"hid {hidden:,} of {observed:,} observed cells in {len(counts):,} columns"] * display.is_watched(quiet)
+        [f"hid {hidden:,} of {observed:,} observed cells in {len(counts):,} columns"]
+        * (display.is_watched(quiet) or not hidden)
         + table.notes,
         quiet,
     )

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from tabfill.columns.base import Cells, Flags, UnusedColumn, Values
+from tabfill.columns.base import Cells, Flags, UnusedColumn, Values, is_scalar
 from tabfill.columns.categories import CategoryColumn
 from tabfill.columns.numbers import LARGEST, NumberColumn, SpelledColumn, read_numbers
 from tabfill.columns.schema import Grid, Schema, decimal_marks, join_cells, rules_for
 from tabfill.columns.spelling import doubtful_mark
-from tabfill.errors import TabfillError, listed
+from tabfill.errors import TabfillError, listed, quoted
 from tabfill.options import Reading, match_column
 from tabfill.table import Rows, scatter
 
@@ -61,6 +61,8 @@ class SchemaReader:
                     )
                 )
                 continue
+            if not is_scalar(frame[name].dtype):
+                raise TabfillError(f"the model uses {quoted(name)}, but here it has a type that only passes through")
             mark, doubt = marks.get(name, (self.reading.decimal, None))
             if doubt is not None and column.stored_as and not (mark := self.stored.decimal):
                 raise doubtful_mark(name, doubt)

@@ -20,6 +20,7 @@ from tabfill.evaluation.hiding import holes_like, make_field, plain_reader, touc
 from tabfill.evaluation.scores import Compared, Figures, average
 from tabfill.evaluation.trial import Outcome, Trial, fit_method, take
 from tabfill.imputer import Imputer
+from tabfill.inspection import fit_warnings
 from tabfill.methods.runtime import Runtime
 from tabfill.options import Modelling, Reading
 from tabfill.table import Rows
@@ -84,6 +85,10 @@ def evaluate(table: Rows, plan: Plan, progress: Callable[[float], None]) -> Eval
                 evaluation.exhibit = evaluation.exhibit or Exhibit(names, trial.holes, trial.hidden, outcome.compared)
                 evaluation.curves.setdefault(method, outcome.curves)
         evaluation.results += [average(figures) | {"runs": len(figures)} for figures in runs.values()]
+    if plan.modelling.label is not None and any(result.get("auroc") is None for result in evaluation.results):
+        evaluation.notes.append(
+            "some scores of the label are missing: it needs 2 to 100 classes among both the training and the test rows"
+        )
     return evaluation
 
 
@@ -108,19 +113,23 @@ def _make_trial(
             else _fewer_columns(table, plan, [column.name for column in learned.schema.used], features, rng)
         )
         reader = plain_reader(schema, plan.reading)
-        notes += [note for note in learned.notes if note not in notes]
+        notes += [note for note in learned.notes + fit_warnings(schema) if note not in notes]
     grid, touchable = reader.read(table), touchable_columns(reader, plan.columns, schema.label, with_dates=False)
     cells = make_field(reader, grid, touchable)
     # Sentinels and stray words are no truth to score against.
     is_number = np.array([column.kind == "continuous" for column in reader.columns])
-    cells = cells._replace(hideable=cells.hideable & ~(np.isnan(cells.values) & is_number))
+    believed = ~(np.isnan(cells.values) & is_number)
+    cells = cells._replace(hideable=cells.hideable & believed)
     own_holes = grid.holes & touchable
     if plan.like is not None:
         mechanism, hidden = (
             "like",
             masks.copy_patterns(cells.hideable, holes_like(plan.like, plan.reading, reader.sources), rate, rng),
         )
-    elif plan.mechanism is None and rate is None and (own_holes & cells.hideable.any(axis=0)).any():
+    elif (
+        not (plan.mechanism or plan.rates or plan.rows or plan.features)
+        and (own_holes & cells.hideable.any(axis=0)).any()
+    ):
         mechanism, hidden = "own patterns", masks.own_patterns(cells.hideable, own_holes, rng)
     else:
         mechanism, rate = plan.mechanism or "mcar", masks.DEFAULT_RATE if rate is None else rate
@@ -131,7 +140,7 @@ def _make_trial(
         "rate": round(hidden.sum() / cells.hideable.sum(), 4).item() if rate is None else rate,
         "mechanism": mechanism,
     }
-    trial = Trial(table, reader, grid.holes, hidden, plan.reading, None if plan.model else schema.label)
+    trial = Trial(table, reader, grid.holes, hidden, believed, plan.reading, None if plan.model else schema.label)
     return trial, facts | {
         "rows": table.frame.height,
         "features": sum(column.name != schema.label for column in reader.columns),

@@ -10,6 +10,7 @@ import polars as pl
 from msgspec import structs
 
 from tabfill.columns.base import Flags
+from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.reader import SchemaReader
 from tabfill.evaluation import BASELINES, uncertainty
 from tabfill.evaluation.baselines import Baseline
@@ -64,12 +65,18 @@ class Trial:
     reader: SchemaReader
     holes: Flags
     hidden: Flags
+    believed: Flags
+    """Cells other than wild numbers, which would make the mean a straw man."""
     reading: Reading
     label: str | None
 
     @cached_property
     def true_columns(self) -> dict[str, pl.Series]:
-        return comparable(self.reader, self.truth)
+        columns = comparable(self.reader, self.truth)
+        for column in self.reader.columns:
+            if isinstance(column, NumberColumn) and column.name in columns:
+                columns[column.name] = columns[column.name].set(columns[column.name].is_in(column.sentinels), None)
+        return columns
 
     @cached_property
     def holed(self) -> Rows:
@@ -97,6 +104,7 @@ class Trial:
         filler, edits = self._fill(imputer, rows, interval)
         seconds, filled = time.perf_counter() - started, self._read(rows, edits)
         hidden, compared = dict(zip((column.name for column in self.reader.columns), self.hidden.T, strict=True)), []
+        believed = dict(zip(hidden, self.believed.T, strict=True))
         for name, true in self.true_columns.items():
             here = hidden[name][scored] & true.filter(scored).is_not_null().to_numpy()
             compared.append(
@@ -104,7 +112,7 @@ class Trial:
                     name,
                     true.filter(scored).filter(here),
                     filled[name].filter(here),
-                    true.filter(learned & ~hidden[name]).drop_nulls(),
+                    true.filter(learned & ~hidden[name] & believed[name]).drop_nulls(),
                     true,
                 )
             )

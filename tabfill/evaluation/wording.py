@@ -41,7 +41,7 @@ def _results_table(
     )
 
 
-def _columns_table(result: Figures) -> TextTable:
+def _columns_table(result: Figures, setting: str) -> TextTable:
     def both(column: Figures, key: str, show: Callable[[float], str]) -> str:
         return f"{show(column[key])} ({show(column[f'plain_{key}'])})" if key in column else ""
 
@@ -63,7 +63,7 @@ def _columns_table(result: Figures) -> TextTable:
     if left := [column["name"] for column in columns if column["left"]]:
         notes.append(f"Holes left open, and scored as the mean or the mode: {listed(left)}.")
     return TextTable(
-        f"Each column, filled by {result['method']}",
+        f"Each column, filled by {result['method']}{setting}",
         list(cells),
         [list(row) for row in zip(*cells.values(), strict=True)],
         notes,
@@ -72,6 +72,7 @@ def _columns_table(result: Figures) -> TextTable:
 
 def text_tables(results: list[Figures], interval: float) -> list[TextTable]:
     first = results[0]
+    best = min(results[: len({result["method"] for result in results})], key=lambda result: result["error"] or 0)
     how = {"own patterns": "in the file's own patterns", "like": "in another file's patterns", "given": "as given"}.get(
         first["mechanism"], f"by {first['mechanism']}"
     )
@@ -101,7 +102,7 @@ def text_tables(results: list[Figures], interval: float) -> list[TextTable]:
     }
     later |= {"L1": ("congeniality_l1", ".3f"), "L2": ("congeniality_l2", ".3f")}
     return [
-        _columns_table(first),
+        _columns_table(best, f" at a rate of {first['rate']:g}" * (share == "cells")),
         *_results_table(
             f"Overall, with {share} hidden {how}{runs}",
             results,

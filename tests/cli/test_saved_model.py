@@ -123,6 +123,8 @@ def test_many_files_and_partitioned_folders(cli, model, tonight):
     assert pl.read_parquet("out", hive_partitioning=True).select(expected.columns).sort("id").equals(expected)
     cli("impute", "whole.csv", "tonight.csv", "-m", model, "-o", "both")
     assert pl.read_csv("both/whole.csv").equals(expected) and Path("both/tonight.csv").exists()
+    Path("in/town=Brill").rename("in/town=__HIVE_DEFAULT_PARTITION__")
+    assert "'town'" in cli("impute", "in", "-m", model, "-o", "strict", "--strict", status=3).err
     Path("bad.csv").write_text("a,b\n1,2\n")
     assert "bad.csv" in cli("impute", "whole.csv", "bad.csv", "-m", model, "-o", "none", status=1).err
     assert not Path("none").exists()

@@ -33,6 +33,13 @@ def test_noise_cannot_be_predicted(cli, evaluate):
     assert "Cannot be predicted" in cli("evaluate", "in.csv", "--method", "em").out
 
 
+def test_sentinels_and_wild_values_do_not_flatter(evaluate):
+    values = np.random.default_rng(0).normal(50, 10, (300, 2))
+    values[:40, 0], values[0, 1] = -999, 1e12
+    pl.DataFrame(values).write_csv("in.csv")
+    assert [column["error"] for column in evaluate("in.csv", "--method", "mean")[0]["columns"]] == pytest.approx([1, 1])
+
+
 def test_nothing_is_learned_from_a_scored_cell(evaluate, monkeypatch):
     values, seen, prepare = np.random.default_rng(0).normal(size=(300, 3)), [], Imputer.prepare
     pl.DataFrame(values).write_parquet("in.parquet")

@@ -87,6 +87,11 @@ def test_like_copies_patterns(hide):
     assert hide("--like", "like.csv", "--rate", 0.3).sum() == 0.3 * VALUES.size
 
 
+def test_like_is_not_overwritten(cli, tonight):
+    homes(50).write_csv("in.csv")
+    assert "write over" in cli("mask", "in.csv", "--like", "tonight.csv", "-o", "tonight.csv", status=2).err
+
+
 def test_a_row_that_loses_every_cell_stays_a_row(cli):
     for text in ("a\n1.5\n2.5\n", "a,b\n1.5,2\n2.5,4\n"):
         Path("in.csv").write_text(text)
