@@ -61,8 +61,9 @@ def run(arguments: list[str]) -> int:
         if problem.errno == errno.EPIPE:
             return 0
         say(str(problem))
-    except Exception as problem:
-        if os.environ.get("TABFILL_TRACEBACK"):
+    except BaseException as problem:
+        # A panic in Polars is no Exception.
+        if isinstance(problem, process.Stopped | KeyboardInterrupt) or os.environ.get("TABFILL_TRACEBACK"):
             raise
         say(f"internal error ({type(problem).__name__}: {str(problem)[:300]}); TABFILL_TRACEBACK=1 shows where")
     return 1

@@ -131,7 +131,7 @@ def _sample(text: bytes, start: int, delimiter: str, is_whole: bool) -> _Sample:
 
 def _detect_delimiter(text: bytes, candidates: list[str]) -> str:
     # What stands in quotes is no evidence of the separator.
-    bare = re.sub(r'"[^"]*"', "q", text[: 1 << 20].decode(errors="ignore"))
+    bare = re.sub(r'"[^"]*"|\0', "q", text[: 1 << 20].decode(errors="ignore"))
     lines = [line[:2000] for line in bare.splitlines() if line.strip()][:60]
     if (
         len(lines) > 1
