@@ -103,16 +103,8 @@ def evaluate(
     process.require_input(context, path)
     if (scoring.truth is None) != (scoring.filled is None):
         raise UsageError("--truth and --filled go together")
-    if scoring.truth and any(
-        [
-            model,
-            modelling.method,
-            modelling.effort,
-            modelling.settings,
-            *vars(hiding).values(),
-            *vars(protocol).values(),
-        ]
-    ):
+    fitting = [model, modelling.method, modelling.effort, modelling.settings]
+    if scoring.truth and any([*fitting, *vars(hiding).values(), *vars(protocol).values()]):
         raise UsageError("--truth and --filled score given fills, so no flag for hiding or fitting applies")
     if model is not None:
         modelling.refuse_beside_model()
@@ -171,13 +163,8 @@ def evaluate(
             from tabfill.evaluation.page import render_page
 
             advance("Drawing", None)
-            page.write(
-                render_page(
-                    evaluation,
-                    os.path.basename(path or "-").replace("-", "standard input", path in (None, "-")),
-                    interval,
-                ).encode(errors="replace")
-            )
+            title = "standard input" if path in (None, "-") else os.path.basename(path or "")
+            page.write(render_page(evaluation, title, interval).encode(errors="replace"))
     if as_json:
         display.print_json({"results": evaluation.results})
     for index, table in enumerate(() if as_json else text_tables(evaluation.results, interval)):

@@ -9,7 +9,8 @@ from tabfill.columns.schema import Grid, learn_schema
 from tabfill.evaluation import masks
 from tabfill.evaluation.hiding import by_source, holes_like, make_field, plain_reader, touchable_columns
 from tabfill.files.conversion import write_frame
-from tabfill.files.csv_input import CsvBatch, CsvInput
+from tabfill.files.csv_batch import CsvBatch
+from tabfill.files.csv_input import CsvInput
 from tabfill.files.tables import Table, Target
 from tabfill.options import Modelling, Reading
 from tabfill.table import Rows, emptying, frame_of, in_parallel, sample_rows

@@ -1,6 +1,7 @@
 """What only a program, and no library, may do to its process: signals, logs, the environment and the exit."""
 
 import atexit
+import gc
 import logging
 import os
 import signal
@@ -41,6 +42,8 @@ def prepare() -> None:
         if number == signal.SIGINT or signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _stop)
     sys.unraisablehook = lambda _: None
+    # Importing JAX makes many objects and no garbage, and collecting would take a tenth of its time.
+    gc.set_threshold(100_000)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # NumPy's matrices here are small, and its idle threads would spin against the training.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

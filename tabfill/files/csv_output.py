@@ -7,7 +7,8 @@ import polars as pl
 import pyarrow as pa
 
 from tabfill.files.arrow import take
-from tabfill.files.csv_input import CsvBatch, CsvInput, looks_like_number, slices
+from tabfill.files.csv_batch import CsvBatch, looks_like_number, slices
+from tabfill.files.csv_input import CsvInput
 from tabfill.files.dialect import BYTE_ORDER_MARK
 from tabfill.files.records import SPACE
 from tabfill.table import Edits, Positions
@@ -69,7 +70,13 @@ class CsvCopy:
             return pl.repeat(empty, len(cells), eager=True)
         cells, style = cells.cast(pl.String), False
         if self._quoted.get(name or "") or self._quotes_names or b'"' in batch.text:
-            own = None if name is None else self._quoted.get(name, batch.quoting(self._places[name]))
+            own = (
+                None
+                if name is None
+                else self._quoted[name]
+                if name in self._quoted
+                else batch.quoting(self._places[name])
+            )
             if own is not None and name is not None:
                 self._quoted[name] = own
             is_number = looks_like_number(cells.drop_nulls()[0])

@@ -1,12 +1,12 @@
-"""Find a CSV file's separator, and where its titles end and its header and rows begin."""
+"""Find a CSV file's separator and column names, and where its rows begin."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 from tabfill.errors import TabfillError
+from tabfill.files.header import count_unit_rows, find_table
 from tabfill.files.records import locate, unquote
 from tabfill.options import Reading, bare_name
 from tabfill.table import check_width, is_nameless, unique_names
@@ -14,8 +14,8 @@ from tabfill.table import check_width, is_nameless, unique_names
 DELIMITERS = ",;\t|"
 SAMPLE_RECORDS = 200
 BYTE_ORDER_MARK = "\ufeff".encode()
-_NUMBER_LIKE = re.compile(r"[^\w]{0,3}\d[\d\s.,'’:/+-]*(?:[eET][-+\d:.]+Z?|[AP]M)?\s?[^\w]{0,2}|-?inf", re.IGNORECASE)
-_NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "#n/a", "\\n", "?", ".", "-"}
+UNITS_TAKEN = "the words below the header were copied as part of it; --skip-rows makes them the header, --header a row"
+NO_HEADER = "no header was found, so the first line is a row; if it names the columns, give --header"
 
 
 class Expectation(NamedTuple):
@@ -53,6 +53,7 @@ def numbered(count: int) -> tuple[str, ...]:
 
 
 class _Sample(NamedTuple):
+    delimiter: str
     raw: list[list[str]]
     rows: list[list[str]]
     spans: list[tuple[int, int]]
@@ -73,48 +74,35 @@ def find_dialect(text: bytes, is_whole: bool, reading: Reading, expected: Expect
         if letter.encode() in text[start:]
     ]
     candidates = [reading.delimiter] if reading.delimiter else present or [","]
-    header = None
     for delimiter in candidates if expected.names and reading.header is not False else ():
         sample = _sample(text, start, delimiter, is_whole)
         if (header := _expected_header(sample.rows, expected)) is not None:
-            break
-    is_expected = header is not None or expected.is_headless
-    if header is None:
-        delimiter = (
-            candidates[0]
-            if reading.delimiter or (expected.is_headless and candidates[0] == expected.reading.delimiter)
-            else _detect_delimiter(text[start:], candidates)
-        )
-        sample = _sample(text, start, delimiter, is_whole)
+            return _describe(sample, header, True, True, reading, expected)
+    is_settled = reading.delimiter or (expected.is_headless and candidates[0] == expected.reading.delimiter)
+    sample = _sample(
+        text, start, candidates[0] if is_settled else _detect_delimiter(text[start:], candidates), is_whole
+    )
     if not sample.rows:
         return None
-    first, has_header = (header, True) if header is not None else _find_table(sample, skipped is not None)
-    if header is None and (reading.header is not None or expected.is_headless):
+    first, has_header = find_table(sample.rows, sample.spans, skipped is not None)
+    if reading.header is not None or expected.is_headless:
         has_header = bool(reading.header)
-    numeric, last, notes = _numeric_columns(sample.rows), first, []
-    while has_header and last < min(first + 2, len(sample.rows) - 2) and _names_units(sample.rows[last + 1], numeric):
-        last, notes = (
-            last + 1,
-            ["the words below the header were taken for part of it; if the names are there, give --skip-rows"],
-        )
-    body = sample.rows[last + has_header :]
+    return _describe(sample, first, has_header, expected.is_headless, reading, expected)
+
+
+def _describe(
+    sample: _Sample, first: int, has_header: bool, is_expected: bool, reading: Reading, expected: Expectation
+) -> Dialect:
+    units = count_unit_rows(sample.rows, first) if has_header and reading.header is None else 0
+    body, notes = sample.rows[first + units + has_header :], [UNITS_TAKEN] * bool(units)
     if not has_header and reading.header is None and not is_expected and not all(body[0][:-1]):
-        notes = ["no header was found, so the first line is a row; if it names the columns, give --header"]
-    names = _header_names(sample.rows[first], body) if has_header else _headless_names(body, expected)
+        notes.append(NO_HEADER)
+    names = unique_names(_header_names(sample.rows[first], body) if has_header else _headless_names(body, expected))
     check_width(len(names))
     later_cells = [cell for row in sample.raw[first + (has_header and bool(body)) :] for cell in row[1:] if cell]
     gap = " " if later_cells and sum(cell[0] == " " for cell in later_cells) >= 0.95 * len(later_cells) else ""
-    span = sample.spans[first]
-    return Dialect(
-        delimiter,
-        gap,
-        unique_names(names),
-        span if has_header else None,
-        len(sample.rows[first]),
-        sample.spans[last][has_header],
-        is_expected,
-        notes,
-    )
+    header, body_start = sample.spans[first] if has_header else None, sample.spans[first + units][has_header]
+    return Dialect(sample.delimiter, gap, names, header, len(sample.rows[first]), body_start, is_expected, notes)
 
 
 def _sample(text: bytes, start: int, delimiter: str, is_whole: bool) -> _Sample:
@@ -126,7 +114,7 @@ def _sample(text: bytes, start: int, delimiter: str, is_whole: bool) -> _Sample:
     )
     raw = [records.cells(body, index) for index in range(len(records.counts))]
     spans = list(zip((records.starts + start).tolist(), (records.ends + start).tolist(), strict=True))
-    return _Sample(raw, [[unquote(cell).strip() for cell in row] for row in raw], spans)
+    return _Sample(delimiter, raw, [[unquote(cell).strip() for cell in row] for row in raw], spans)
 
 
 def _detect_delimiter(text: bytes, candidates: list[str]) -> str:
@@ -157,115 +145,6 @@ def _expected_header(rows: list[list[str]], expected: Expectation) -> int | None
         return 0 if rows and tuple(rows[0]) == expected.names and expected.reading.header is not False else None
     overlaps = [len(names.intersection(map(bare_name, row))) for row in rows]
     return overlaps.index(max(overlaps)) if max(overlaps, default=0) >= min(2, len(names)) else None
-
-
-def _is_value(cell: str) -> bool:
-    return cell.lower() not in _NO_VALUE
-
-
-def _numeric_columns(rows: list[list[str]]) -> list[int]:
-    late = rows[max(1, min(len(rows) // 2, 30)) :]
-    columns = [[row[at] for row in late if at < len(row) and _is_value(row[at])] for at in range(max(map(len, rows)))]
-    return [
-        at
-        for at, cells in enumerate(columns)
-        if sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in cells) > 0.6 * len(cells)
-    ]
-
-
-def _names_units(row: list[str], numeric: list[int]) -> bool:
-    cells = [row[at] for at in numeric if at < len(row) and _is_value(row[at])]
-    return len(cells) > 1 and not any(re.match(r"\W*\d", cell) for cell in cells)
-
-
-def _even_step(cells: list[str]) -> int | None:
-    steps = {int(right) - int(left) for left, right in pairwise(cells)} if all(map(str.isdecimal, cells)) else set()
-    return steps.pop() if len(steps) == 1 else None
-
-
-def _find_table(sample: _Sample, starts_at_top: bool) -> tuple[int, bool]:
-    """The table's first row, and whether it is a header. Names stand out as words above columns of numbers."""
-    rows = sample.rows
-    sizes = [sum(map(bool, row)) for row in rows]
-    width, numeric = max(sizes), _numeric_columns(rows)
-
-    def number_votes(row: list[str]) -> int:
-        return sum(
-            1 if _NUMBER_LIKE.fullmatch(row[at]) else -1 for at in numeric if at < len(row) and _is_value(row[at])
-        )
-
-    is_full = [
-        2 * size > width or (len(row) == 2 == width and not row[0] and size == 1)
-        for row, size in zip(rows, sizes, strict=True)
-    ]
-    first_full = 0 if starts_at_top else next((at for at, full in enumerate(is_full) if full), 0)
-    first_data = next((at for at, row in enumerate(rows) if is_full[at] and number_votes(row) > 0), len(rows))
-    # A header may have gaps, but then it stands right above the rows.
-    has_gaps = first_full > 0 and len(rows[first_full - 1]) >= width and sizes[first_full - 1] > 1
-    lines = range(first_full - has_gaps, min(first_data, first_full + (1 if starts_at_top else 30)))
-    wordy = [at for at in lines if number_votes(rows[at]) < 0]
-    if wordy:
-        # Of two equally long lines of words, an empty line or a blank row between them makes the first a title.
-        def is_set_off(at: int) -> bool:
-            return at > 0 and (not sizes[at - 1] or sample.spans[at][0] - sample.spans[at - 1][1] > 2)
-
-        return max(
-            wordy,
-            key=lambda at: (
-                len(rows[at]) >= width and is_full[at],
-                sizes[at] + (not rows[at][0]) >= width,
-                is_set_off(at),
-                -at,
-            ),
-        ), True
-    if not numeric and not starts_at_top:
-        first_full = next(
-            (at for at in range(first_full, len(rows)) if is_full[at] and len(rows[at]) >= width), first_full
-        )
-    if _looks_like_names(rows[first_full], rows[first_full + 1 :], numeric):
-        return first_full, True
-    # Without a header, a first row that is mostly holes is still a row.
-    while (
-        first_full
-        and len(rows[first_full - 1]) >= width
-        and (number_votes(rows[first_full - 1]) > 0 or any(rows[first_full - 1][1:]))
-    ):
-        first_full -= 1
-    return first_full, False
-
-
-def _looks_like_names(row: list[str], below: list[list[str]], numeric: list[int]) -> bool:
-    """Judge a first row that has no words above columns of numbers: it may still hold years, or name text columns."""
-    numbers = [row[at] for at in numeric if at < len(row) and _NUMBER_LIKE.fullmatch(row[at])]
-    recurring = [
-        any(at < len(other) and other[at] == cell for other in below)
-        for at, cell in enumerate(row)
-        if at not in numeric and _is_value(cell)
-    ]
-    if not numbers:
-        has_holes = any(cell and not _is_value(cell) for cell in row) or not all(
-            row[1 : max(map(len, below), default=0) - 1]
-        )
-        return not any(recurring) or (2 * sum(recurring) < len(recurring) and not has_holes) if below else True
-    if any(recurring) or len(set(numbers)) < len(numbers):
-        return False
-    if all(cell.isdecimal() for cell in numbers):
-        step, next_row = _even_step(numbers), [below[0][at] for at in numeric if at < len(below[0])]
-        are_years = step in (1, -1) and 1900 <= int(numbers[0]) <= 2100
-        columns = [[other[at] for other in below if at < len(other) and _is_value(other[at])] for at in numeric]
-        unlike = all(
-            len(row[at]) not in set(map(len, cells)) or not any(map(str.isdecimal, cells))
-            for at, cells in zip(numeric, columns, strict=True)
-            if at < len(row)
-        )
-        is_series = bool(step) and (unlike or ((len(numbers) > 2 or are_years) and _even_step(next_row) != step))
-        return is_series or (unlike and len(below) >= 20 and bool(recurring))
-    is_period = re.compile(r"\d{4}[-/]\d\d([-/]\d\d)?")
-    return (
-        len(numbers) > 1
-        and all(is_period.fullmatch(cell) for cell in numbers)
-        and not any(is_period.fullmatch(cell) for other in below for cell in other)
-    )
 
 
 def _header_names(header: list[str], body: list[list[str]]) -> list[str]:
