@@ -65,11 +65,10 @@ class Manifest(Struct, frozen=True):
             raise ValueError("it has repeated or too many columns")
         if 0 in sizes.values() or sum(sizes.values()) > MOST_CLASSES + 2 * MOST_COLUMNS:
             raise ValueError("it has too few or too many categories")
-        lookups = [
-            relation for relation in study.relations if isinstance(relation, Lookup) and relation.target in sizes
-        ]
-        if not all(0 <= answer < sizes[lookup.target] for lookup in lookups for answer in lookup.answers):
-            raise ValueError("a lookup names an unknown category")
+        codes = [(absence.cause, absence.value) for absence in study.schema.absences]
+        codes += [(one.target, code) for one in study.relations if isinstance(one, Lookup) for code in one.answers]
+        if not all(0 <= code < sizes[column] for column, code in codes if column in sizes):
+            raise ValueError("a rule names an unknown category")
 
 
 class _Version(Struct):

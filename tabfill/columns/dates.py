@@ -13,6 +13,7 @@ from tabfill.errors import UsageError, quoted
 
 DAY = 86_400
 YEAR = 365.2425 * DAY
+Moment = Annotated[float, Meta(ge=-1e12, le=1e12)]
 Cycle = Literal["year", "week", "day"]
 CYCLES: dict[Cycle, float] = {"year": YEAR, "week": 7 * DAY, "day": DAY}
 # Two-digit years come first, because %Y would read them as the first century.
@@ -128,11 +129,11 @@ def _format(seconds: Values, form: str) -> pl.Series:
 
 class DateColumn(Column, frozen=True, kw_only=True, tag="date"):
     format: str
-    low: float
-    high: float
-    centre: float
-    scale: Annotated[float, Meta(gt=0)]
-    step: Annotated[float, Meta(gt=0)]
+    low: Moment
+    high: Moment
+    centre: Moment
+    scale: Annotated[float, Meta(gt=0, le=1e12)]
+    step: Annotated[float, Meta(ge=0.001, le=1e12)]
     """The seconds that all moments are a multiple of."""
     cycles: tuple[Cycle, ...] = ()
 
