@@ -8,6 +8,7 @@ from tabfill.columns.base import Flags, Values
 from tabfill.columns.dates import DateColumn
 from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.schema import Schema, UsedColumn
+from tabfill.errors import TabfillError, quoted
 from tabfill.methods.layout import Layout, Mask, Matrix
 
 
@@ -61,4 +62,6 @@ class Encoding:
     def decode(self, matrix: Matrix, rows: np.ndarray, index: int) -> Values:
         """Some cells of one column, as its own numbers, seconds or codes."""
         column, scores = self.columns[index], matrix[rows, self.positions[index]].astype(np.float64)
+        if np.isnan(scores).any():
+            raise TabfillError(f"the model gives no number for {quoted(column.name)}, so it is damaged; fit a new one")
         return column.from_scores(scores) if isinstance(column, NumberColumn | DateColumn) else scores
