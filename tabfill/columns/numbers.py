@@ -1,5 +1,6 @@
 """Columns of numbers: amounts, and codes that stand for categories."""
 
+import math
 from typing import Annotated, Self
 
 import numpy as np
@@ -31,6 +32,11 @@ def read_numbers(series: pl.Series, rules: Rules, spelling: Spelling) -> Cells:
         holes |= np.isin(values, given_numbers(rules.na, spelling))
         values[holes] = np.nan
     return Cells(values, holes)
+
+
+def _round(numbers: Values, places: int) -> Values:
+    # NumPy multiplies by a power of ten, which is exact only up to 1e22.
+    return numbers.round(places) if places <= 22 else np.array([round(number, places) for number in numbers.tolist()])
 
 
 def given_numbers(words: tuple[str, ...], spelling: Spelling) -> Values:
@@ -98,15 +104,15 @@ class NumberColumn(SpelledColumn, frozen=True, kw_only=True, tag="number"):
         allowed = np.array([value for value in self.values if low <= value <= high])
         if len(allowed):
             return np.asarray(allowed[np.searchsorted((allowed[1:] + allowed[:-1]) / 2, numbers)])
-        rounded, unit = self.rounded(numbers), 10.0**-self.places
-        if ((rounded < low) | (rounded > high)).any():
-            rounded = self.rounded(rounded + unit * (rounded < low) - unit * (rounded > high))
-        return rounded.clip(low, high)
+        # Digits beyond a z-score's precision would be noise, and would turn a drawn 0 into 1e-9.
+        places = min(self.places, max(6, 5 - math.floor(math.log10(self.scale))))
+        rounded, unit = _round(numbers, places), 10.0**-places
+        inside = _round(rounded + unit * (rounded < low) - unit * (rounded > high), places).clip(low, high)
+        is_edge = (numbers == low) | (numbers == high)
+        return np.where(is_edge & (self.rounded(numbers) == numbers), numbers, inside)
 
     def rounded(self, numbers: Values) -> Values:
-        if self.places > 22:
-            return np.array([round(number, self.places) for number in numbers.tolist()])
-        return numbers.round(self.places)
+        return _round(numbers, self.places)
 
     def write(self, values: Values, dtype: pl.DataType) -> pl.Series:
         return self.write_numbers(values, dtype)

@@ -18,6 +18,8 @@ from tabfill.methods.runtime import Runtime
 from tabfill.methods.stacking import Forecast, Weights, blend
 
 MOST_DRAW_PASSES = 16
+SLACK = 2e-5
+"""An interval that ends on a frequent value must still hold it after rounding."""
 OUTPUTS_PER_TASK = 1 << 20
 
 
@@ -98,7 +100,7 @@ class Model:
                 elif column < layout.numbers and coverage:
                     distribution, stretch = self._distribution(forecast, rows, column)
                     ends = central_interval(distribution, self.calibration.level(column, coverage), stretch)
-                    low[place], high[place] = np.minimum(ends[0], guess), np.maximum(ends[1], guess)
+                    low[place], high[place] = np.minimum(ends[0] - SLACK, guess), np.maximum(ends[1] + SLACK, guess)
 
         self._for_rows_with_holes(wanted, programs, runtime, fill_rows)
         return Fills(values, low, high, sure)

@@ -60,6 +60,15 @@ def test_draws_keep_a_spike():
     assert (drawn == 0).mean() == pytest.approx(0.6, abs=0.1) and drawn.max() > 100
 
 
+def test_a_spike_of_many_digits_is_inside_its_intervals():
+    rng = np.random.default_rng(0)
+    truth = pl.DataFrame(
+        {"x": rng.normal(size=1400), "share": np.where(rng.random(1400) < 0.85, 1 / 30, rng.random(1400) + 1 / 30)}
+    )
+    filled = tabfill.fit(holed := punch(truth)).fill(holed, interval=0.9)
+    assert truth["share"].is_between(filled["share_low"], filled["share_high"]).mean() > 0.85
+
+
 def test_intervals_cover_and_confidence_is_honest(cli, model, large):
     (truth, holed), filled = large, read(cli("impute", "in.csv", "-m", model, "--interval", 0.9).data)
     for name in ("area", "price"):
