@@ -108,8 +108,10 @@ class Model:
     def draw(
         self, matrix: Matrix, wanted: Mask, runtime: Runtime, seed: int, number: int, first_row: int = 0
     ) -> Matrix:
-        """Draw a row's holes one after another, each given those before it. Each draw has one member's opinion."""
-        programs, member = self._programs(runtime, matrix), [number % len(self.members)]
+        """Draw a row's holes one after another, each given those before it."""
+        programs, count = self._programs(runtime, matrix), len(self.members)
+        # Taking turns, several members show what is unknown. Just two would only add their own quirks.
+        members = [number % count] if count > 2 else range(count)
         # Jumping ahead makes a cell's luck depend on its row's position, and not on how the file was cut up.
         stream = np.random.PCG64([seed, number]).advance(first_row * matrix.shape[1])
         luck = np.random.Generator(stream).random(matrix.shape).astype(np.float32)
@@ -120,13 +122,13 @@ class Model:
             for turn in range(turns[chosen][wanted[chosen]].max() + 1):
                 due = wanted[chosen] & (turns[chosen] == turn)
                 active, due = chosen[due.any(axis=1)], due[due.any(axis=1)]
-                forecast = self._forecast(programs, drawn[active], member, luck[active])
+                forecast = self._forecast(programs, drawn[active], members, luck[active])
                 for column in np.flatnonzero(due.any(axis=0)).tolist():
                     rows = np.flatnonzero(due[:, column])
                     cells, rng = active[rows], np.random.default_rng([seed, number, column, 1])
-                    levels = tilt(
-                        luck[cells, column], drawn[cells, : self.layout.numbers], self.marginals.observed[column], rng
-                    )
+                    levels, scores = luck[cells, column], drawn[cells, : self.layout.numbers]
+                    # The first draw is often the only one, and then it should not lean.
+                    levels = tilt(levels, scores, self.marginals.observed[column], rng) if number > 1 else levels
                     drawn[cells, column] = self._draw_cells(forecast, rows, column, levels)
 
         self._for_rows_with_holes(wanted, programs, runtime, draw_rows)

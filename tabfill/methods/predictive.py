@@ -38,7 +38,7 @@ def tilt(luck: Matrix, scores: Matrix, observed: float, rng: np.random.Generator
     """
     count = scores.shape[1]
     linear, left, right = np.einsum(
-        "tn,hn->th", rng.standard_normal((3, count), np.float32), np.nan_to_num(scores).clip(-4, 4)
+        "tn,hn->th", rng.standard_normal((3, count), np.float32), np.nan_to_num(scores).clip(-3, 3)
     )
     lean = (rng.standard_normal() + linear + left * right / np.sqrt(max(1, count))) / np.sqrt(
         max(observed, 10 * count, 5)
