@@ -1,21 +1,25 @@
 """The work behind `mask`: one pass to see the cells, and one to write the file without the chosen ones."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Grid, learn_schema
 from tabfill.evaluation import masks
 from tabfill.evaluation.hiding import by_source, holes_like, make_field, plain_reader, touchable_columns
 from tabfill.files.conversion import write_frame
 from tabfill.files.csv_batch import CsvBatch
 from tabfill.files.csv_input import CsvInput
+from tabfill.files.csv_output import CsvCopy
 from tabfill.files.tables import Table, Target
 from tabfill.options import Modelling, Reading
-from tabfill.table import Rows, emptying, frame_of, in_parallel, sample_rows
+from tabfill.table import Batch, Edits, Rows, emptying, frame_of, in_parallel, sample_rows
 
-SCHEMA_ROWS = 10_000
+SCHEMA_ROWS = 5000
 MOST_BYTES_KEPT = 128 << 20
 
 
@@ -29,6 +33,19 @@ class Masking(NamedTuple):
     seed: int
 
 
+def _see(reader: SchemaReader, needs_values: bool, batch: Batch) -> Grid:
+    """A batch's holes, and its values only if they are needed."""
+    nothing = np.empty((0, len(reader.columns)))
+    if needs_values or reader.reading.na or not isinstance(batch, CsvBatch):
+        grid = reader.read(batch.rows())
+        return grid if needs_values else Grid(nothing, grid.holes)
+    holes = np.zeros((len(batch), len(reader.columns)), bool, order="F")
+    for index, column in enumerate(reader.columns):
+        rows, cells = batch.unlike_numbers(column.name)
+        holes[rows, index] = reader.holes_among(cells, index) if len(rows) else False
+    return Grid(nothing, holes)
+
+
 def mask_table(table: Table, masking: Masking, target: Target, record: Target | None = None) -> list[dict[str, Any]]:
     """Returns how many cells each touchable column had, and lost."""
     # Locating a CSV file's cells once, not three times, is worth the memory unless the file is huge.
@@ -39,22 +56,9 @@ def mask_table(table: Table, masking: Masking, target: Target, record: Target | 
     touchable = touchable_columns(reader, masking.columns, schema.label, with_dates=True)
     needs_values = masking.like is None and masking.mechanism not in masks.VALUE_FREE
 
-    def see(batch: Any) -> Grid:
-        if isinstance(batch, CsvBatch) and not needs_values and not masking.reading.na:
-            holes = np.zeros((len(batch), len(reader.columns)), bool, order="F")
-            for index, column in enumerate(reader.columns):
-                rows, cells = batch.unlike_numbers(column.name)
-                holes[rows, index] = reader.holes_among(cells, index) if len(rows) else False
-            return Grid(np.empty((0, len(reader.columns))), holes)
-        grid = reader.read(batch.rows())
-        return grid if needs_values else grid._replace(values=grid.values[:0].copy())
-
-    grid = Grid(
-        *(
-            np.asfortranarray(np.concatenate(parts))
-            for parts in zip(*in_parallel(see, kept or table.batches()), strict=True)
-        )
-    )
+    parts = list(in_parallel(partial(_see, reader, needs_values), kept or table.batches()))
+    values, holes = (np.concatenate([side.T for side in sides], axis=1).T for sides in zip(*parts, strict=True))
+    grid = Grid(values, holes)
     field = make_field(reader, grid, touchable)
     if masking.like is not None:
         hidden = masks.copy_patterns(
@@ -67,10 +71,16 @@ def mask_table(table: Table, masking: Masking, target: Target, record: Target | 
 
     names = [column.name for column in reader.columns]
     writer = target.writer(table, reader.typed, nullable=frozenset(np.array(names)[touchable].tolist()))
-    for batch in kept or table.batches():
-        writer.write(
-            batch, emptying(by_source(reader, hidden[batch.start : batch.start + len(batch)]), sample.frame.schema)
-        )
+    types = sample.frame.schema
+    edited: Iterator[tuple[Any, Edits]] = (
+        (batch, emptying(by_source(reader, hidden[batch.start :][: len(batch)]), types))
+        for batch in kept or table.batches()
+    )
+    if isinstance(writer, CsvCopy):
+        writer.write_all(edited)
+    else:
+        for pair in edited:
+            writer.write(*pair)
     writer.finish()
     if record:
         marks = dict(zip(names, hidden.T, strict=True))

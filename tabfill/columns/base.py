@@ -66,7 +66,7 @@ def marked(text: pl.Series, markers: list[str]) -> Flags:
 
 def spread_out(series: pl.Series, count: int) -> pl.Series:
     """At most `count` cells from all over a column."""
-    return series.gather_every(1 + max(0, len(series) - 1) // count)
+    return series if len(series) <= count else series.gather_every(1 + (len(series) - 1) // count)
 
 
 def type_name(series: pl.Series, from_text: bool) -> str:

@@ -20,6 +20,7 @@ _NUMBER = (
     rf"(?<suffix>\s?(?:{_MEASURE}|{_UNIT}))?(?<last_sign>-)?(?<close>\))?\s*$"
 )
 _OTHER_MARK = {".": ",", ",": "."}
+_POINTED, _GROUPED = re.compile(r"-?\d+\.\d+"), re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _PLAIN = {mark: re.compile(rf"-?\d+([{mark}]\d*[1-9])?") for mark in ".,"}
 
 
@@ -56,11 +57,16 @@ def _parts(text: pl.Series) -> pl.DataFrame:
 
 
 def vote_on_mark(text: pl.Series) -> MarkVotes:
+    if text.is_empty():
+        return MarkVotes(0, 0, None)
     text = spread_out(text, 5000)
     with_marks = text.filter(text.str.contains(".", literal=True) | text.str.contains(",", literal=True))
     if with_marks.is_empty():
         return MarkVotes(0, 0, None)
-    if all(re.fullmatch(r"-?\d+\.(\d\d?|\d{4,})", cell) for cell in spread_out(with_marks, 100)):
+    examples = spread_out(with_marks, 100).to_list()
+    if all(map(_POINTED.fullmatch, examples)) and sum(map(bool, map(_GROUPED.fullmatch, examples))) < 0.9 * len(
+        examples
+    ):
         return MarkVotes(len(with_marks), 0, None)
     bodies = _parts(spread_out(with_marks, 500))["body"].drop_nulls()
     as_point, as_comma = (bodies.str.contains(_body_pattern(mark)) for mark in ".,")
@@ -156,6 +162,8 @@ def count_decimals(value: float) -> int:
 def format_numbers(values: Values, spelling: Spelling) -> pl.Series:
     """Spell finite numbers with the fewest digits that read back the same."""
     sizes = pl.Series(np.abs(values))
+    if sizes.is_empty():
+        return sizes.cast(pl.String)
     if spelling.exponent:
         digits = max(spelling.least_decimals, 1)
         text = pl.Series(

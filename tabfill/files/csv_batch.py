@@ -56,7 +56,7 @@ class CsvBatch:
         """The cells of a column that do not start with a digit, and their rows. No usual marker of a hole does."""
         column = self.dialect.names.index(name)
         rows = np.flatnonzero(self.letters.take(self.bounds(column)[0]) - np.uint8(ord("0")) > 9)
-        return rows, self._cells(column, rows)[0]
+        return rows, self._cells(column, rows)[0] if len(rows) else pl.Series(dtype=pl.String)
 
     def _cells(self, column: int, chosen: Positions | slice) -> tuple[pl.Series, bool]:
         """A column's cells without their quotes, and whether NA stands in quotes among them."""

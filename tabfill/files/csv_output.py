@@ -1,5 +1,6 @@
 """Write a CSV file back by copying its bytes and splicing the edits in."""
 
+from collections.abc import Iterable
 from typing import IO
 
 import numpy as np
@@ -11,7 +12,7 @@ from tabfill.files.csv_batch import CsvBatch, looks_like_number, slices
 from tabfill.files.csv_input import CsvInput
 from tabfill.files.dialect import BYTE_ORDER_MARK
 from tabfill.files.records import SPACE
-from tabfill.table import Edits, Positions
+from tabfill.table import Edits, Positions, in_parallel
 
 
 class CsvCopy:
@@ -26,7 +27,14 @@ class CsvCopy:
         self._header, self._quotes_names = header, header.rstrip().endswith(b'"') and header.lstrip().startswith(b'"')
 
     def write(self, batch: CsvBatch, edits: Edits) -> None:
-        content = self._splice(batch, edits)
+        self._emit(batch, edits, self._splice(batch, edits))
+
+    def write_all(self, edited: Iterable[tuple[CsvBatch, Edits]]) -> None:
+        """Like `write` for each, with the splicing on threads."""
+        for parts in in_parallel(lambda pair: (*pair, self._splice(*pair)), edited):
+            self._emit(*parts)
+
+    def _emit(self, batch: CsvBatch, edits: Edits, content: bytes) -> None:
         if self._stacks_copies:
             tail = len(batch.text) - int(batch.records.ends[-1]) if len(batch) else len(content)
             content = content[: len(content) - tail].lstrip(b"\r\n") + self._table.line_end * bool(len(batch))

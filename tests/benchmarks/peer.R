@@ -6,7 +6,10 @@ given <- names(read.csv(words[2], nrows = 1, check.names = FALSE))
 holed <- read.csv(words[2], na.strings = "", stringsAsFactors = TRUE)
 if (length(words) > 3) {
   parts <- if ("repeat" %in% given) split(holed[given != "repeat"], holed[given == "repeat"]) else list(holed)
-  copies <- function(part) mice::complete(mice::mice(part, m = as.integer(words[4]), printFlag = FALSE), "long")
+  # At its default limit on weights, mice stops on a column of 40 categories.
+  copies <- function(part) {
+    mice::complete(mice::mice(part, m = as.integer(words[4]), printFlag = FALSE, nnet.MaxNWts = 1e5), "long")
+  }
   filled <- do.call(rbind, lapply(parts, copies))
 } else if (words[1] == "mice") {
   filled <- setNames(mice::complete(mice::mice(holed, m = 1, printFlag = FALSE)), given)
