@@ -108,8 +108,8 @@ class NumberColumn(SpelledColumn, frozen=True, kw_only=True, tag="number"):
         places = min(self.places, max(6, 5 - math.floor(math.log10(self.scale))))
         rounded, unit = _round(numbers, places), 10.0**-places
         inside = _round(rounded + unit * (rounded < low) - unit * (rounded > high), places).clip(low, high)
-        is_edge = (numbers == low) | (numbers == high)
-        return np.where(is_edge & (self.rounded(numbers) == numbers), numbers, inside)
+        edges = [edge for edge in (low, high) if count_decimals(edge) <= self.places]
+        return np.where(np.isin(numbers, edges), numbers, inside)
 
     def rounded(self, numbers: Values) -> Values:
         return _round(numbers, self.places)
