@@ -66,7 +66,8 @@ def test_a_spike_of_many_digits_is_inside_its_intervals():
         {"x": rng.normal(size=1400), "share": np.where(rng.random(1400) < 0.85, 1 / 30, rng.random(1400) + 1 / 30)}
     )
     filled = tabfill.fit(holed := punch(truth)).fill(holed, interval=0.9)
-    assert truth["share"].is_between(filled["share_low"], filled["share_high"]).mean() > 0.85
+    covered = truth["share"].is_between(filled["share_low"], filled["share_high"])
+    assert covered.filter(truth["share"] == 1 / 30).mean() > 0.99
 
 
 def test_intervals_cover_and_confidence_is_honest(cli, model, large):
