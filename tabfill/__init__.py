@@ -12,7 +12,7 @@ from tabfill.errors import TabfillError
 if TYPE_CHECKING:
     from tabfill.api import Imputer, fit, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Imputer", "TabfillError", "fit", "load"]
 
 

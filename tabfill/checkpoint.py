@@ -13,11 +13,12 @@ from tabfill.columns.categories import CategoryColumn
 from tabfill.columns.numbers import CodeColumn
 from tabfill.columns.schema import Schema
 from tabfill.errors import TabfillError
+from tabfill.limits import MOST_CLASSES, MOST_COLUMNS
 from tabfill.options import Modelling, Reading
 from tabfill.relations import Formula, Lookup
-from tabfill.table import MOST_CLASSES, MOST_COLUMNS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 differs only in lacking some settings, whose defaults repeat its behaviour."""
 MANIFEST = "tabfill.json"
 MOST_BYTES = 1 << 30
 HEAD_BYTES = 30 + len(MANIFEST)

@@ -1,6 +1,7 @@
 """Turn each batch of one table into the edits that fill it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from tabfill.columns.base import Flags, Values
 from tabfill.columns.dates import DateColumn
 from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.reader import SchemaReader
+from tabfill.columns.schema import UsedColumn
 from tabfill.encoding import believable
 from tabfill.errors import TabfillError, listed
 from tabfill.methods.layout import Matrix
@@ -33,6 +35,8 @@ class _Task(NamedTuple):
     holes: Flags
     wanted: Flags
     exact: Flags
+    columns: list[UsedColumn]
+    """As the file spelled them up to this batch."""
 
     @property
     def for_model(self) -> Flags:
@@ -78,7 +82,18 @@ class Filler:
             )
 
     def fill(self, rows: Rows) -> Edits:
-        task, filling = self._prepare(rows, counted=True), self.filling
+        return self.start_fill(rows)()
+
+    def start_fill(self, rows: Rows) -> Callable[[], Edits]:
+        """Read a batch, and return the rest of its work, which may run while the next batch is read."""
+        task = self._prepare(rows, counted=True)
+        if task.for_model.any():
+            # Training, if it is still due, must run where Ctrl-C reaches it.
+            _ = self.imputer.model
+        return partial(self._finish_fill, rows, task)
+
+    def _finish_fill(self, rows: Rows, task: _Task) -> Edits:
+        filling = self.filling
         ends, sure = (task.values, task.values), task.exact.astype(float)
         if task.for_model.any():
             imputer, encoding = self.imputer, self.imputer.encoding
@@ -129,7 +144,8 @@ class Filler:
 
     def _emptied(self, rows: Rows) -> Edits:
         holes = self.reader.read(rows).holes
-        edits = self._edits(rows, _Task(np.empty(holes.shape), holes, holes & False, holes & False), counted=False)
+        task = _Task(np.empty(holes.shape), holes, holes & False, holes & False, self.reader.columns)
+        edits = self._edits(rows, task, counted=False)
         types = dict(rows.frame.schema) | {name: cells.dtype for name, (_, cells) in edits.cells.items()}
         empty = {name: holes[:, index] for index, name in self._sources.items()}
         empty |= {name: self.reader.other_holes(rows, name) for name in self.reader.others if rows.from_text}
@@ -167,7 +183,9 @@ class Filler:
             absent = wanted & inapplicable(study.schema.absences, values)
             self._count_left(absent & counted, "does_not_apply")
             wanted &= ~absent
-        return _Task(values, grid.holes, wanted, relations.solve(study.relations, columns, values, wanted))
+        return _Task(
+            values, grid.holes, wanted, relations.solve(study.relations, columns, values, wanted), list(columns)
+        )
 
     def _count_left(self, cells: Flags, reason: str) -> None:
         for index, name in self._sources.items():
@@ -191,7 +209,7 @@ class Filler:
     ) -> Edits:
         edits = Edits()
         for index in self.fillable:
-            column, name, dtype = self.reader.columns[index], self._sources[index], self.reader.target_type(rows, index)
+            column, name, dtype = task.columns[index], self._sources[index], self.reader.target_type(rows, index)
             places = np.flatnonzero(task.wanted[:, index])
             cells = column.write(task.values[places, index], dtype)
             unfit = cells.null_count()

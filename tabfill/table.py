@@ -1,27 +1,22 @@
 """What passes between files and models: a batch of rows one way, and the edits to it the other."""
 
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from tabfill.errors import TabfillError
+from tabfill.limits import MOST_COLUMNS
 
-MOST_COLUMNS = 10_000
-MOST_CLASSES = 30_000
 CELLS_PER_BATCH = 2_000_000
 SAMPLE_ROWS = 250_000
 SAMPLE_CELLS = 8_000_000
 
 Positions = NDArray[np.intp]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -159,20 +154,6 @@ def join_edits(rows: Rows, edit: Callable[[Rows], Edits]) -> Edits:
         for side in ([one.before for one in parts], [one.after for one in parts])
     )
     return Edits(cells, before, after)
-
-
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: int = 2) -> Iterator[Result]:
-    """Like map, on threads, with only a few items in hand at a time."""
-    pool, pending = ThreadPoolExecutor(workers), deque[Future[Result]]()
-    try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def sample_rows(batches: Iterable[Batch], seed: int, most: int = SAMPLE_ROWS) -> tuple[Rows, int]:

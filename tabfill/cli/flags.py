@@ -11,7 +11,6 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from tabfill.cli.cache import enable_compilation_cache
 from tabfill.errors import UsageError, quoted, unknown_name
 from tabfill.evaluation import MECHANISMS
 from tabfill.methods import METHODS
@@ -194,7 +193,6 @@ class RuntimeFlags:
     def start(self) -> Runtime:
         """Call before importing NumPy, Polars or JAX, which size their pools of threads then."""
         runtime = Runtime(self.device, self.threads)
-        enable_compilation_cache()
         if self.threads:
             os.environ.update(dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "PJRT_NPROC"), str(self.threads)))
         if self.device == "cpu":

@@ -1,10 +1,11 @@
 """The work behind `impute`: from its inputs, through a Filler, to its outputs."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from tabfill.cli import steps
 from tabfill.cli.display import json_text
@@ -13,14 +14,14 @@ from tabfill.errors import CheckFailed, TabfillError, UsageError, quoted
 from tabfill.files.folders import plan_outputs
 from tabfill.files.output import folders_for, is_standard_output, whole_or_absent
 from tabfill.files.source import Source
-from tabfill.files.tables import Table, Target, Writer, open_table, open_target
+from tabfill.files.tables import Table, Target, open_table, open_target
 from tabfill.filling import DRAW_COLUMNS, Filler
 from tabfill.imputer import Imputer
 from tabfill.methods import find_method
 from tabfill.methods.runtime import Runtime
 from tabfill.options import Filling, Modelling, Reading
 from tabfill.report import Report
-from tabfill.table import Edits, Rows
+from tabfill.threads import in_parallel
 
 
 @dataclass
@@ -120,12 +121,25 @@ class ImputeJob:
                 filler = Filler(imputer, table.names, self.filling, self.reading, constants, report)
             except TabfillError as problem:
                 raise type(problem)(f"{source.name}: {problem}") if report else problem from None
-            self._write(table, filler, targets, numbers, is_split, advance)
+            if numbers:
+                self._write_draws(table, filler, targets, numbers, is_split, advance)
+            else:
+                self._write_fills(table, filler, targets[0], not source.is_pipe, advance)
         filler.report.notes += [note for note in table.notes if note not in filler.report.notes]
         filler.report.padding += table.padding
         return filler
 
-    def _write(
+    def _write_fills(self, table: Table, filler: Filler, target: Target, is_file: bool, advance: steps.Advance) -> None:
+        writer = target.writer(table, filler.reader.typed)
+        started = ((batch, filler.start_fill(batch.rows())) for batch in table.batches())
+        # A file is read a batch ahead of the model. A pipe is not, as its next batch may be long in coming.
+        mapping = partial(in_parallel, workers=1) if is_file and self.runtime.workers > 1 else map
+        for batch, edits in mapping(lambda pair: (pair[0], pair[1]()), started):
+            advance("Filling", _share_done(filler, batch))
+            writer.write(batch, edits)
+        writer.finish()
+
+    def _write_draws(
         self,
         table: Table,
         filler: Filler,
@@ -134,26 +148,24 @@ class ImputeJob:
         is_split: bool,
         advance: steps.Advance,
     ) -> None:
-        is_long = bool(numbers) and not is_split
-        writers = [target.writer(table, filler.reader.typed, stacks_copies=is_long) for target in targets]
-        passes: list[list[tuple[Writer, Callable[[Rows], Edits]]]] = [[(writers[0], filler.fill)]]
-        if is_long:
+        """Files of their own are written in one pass over the table. One long file takes a pass a draw."""
+        writers = [target.writer(table, filler.reader.typed, stacks_copies=not is_split) for target in targets]
+        if is_split:
+            passes, draw = [list(zip(writers, numbers, strict=True))], filler.draw
+        else:
             filler.refuse_clashes(list(DRAW_COLUMNS))
-            passes = [[(writers[0], partial(filler.long_draw, number=number, seed=self.seed))] for number in numbers]
-        elif is_split:
-            passes = [
-                [
-                    (writer, partial(filler.draw, number=number, seed=self.seed))
-                    for writer, number in zip(writers, numbers, strict=True)
-                ]
-            ]
-        total = None if filler.imputer.has_history else max(1, filler.imputer.study.rows)
-        for done, tasks in enumerate(passes):
+            passes, draw = [[(writers[0], number)] for number in numbers], filler.long_draw
+        for done, copies in enumerate(passes):
             for batch in table.batches():
-                rows = batch.rows()
-                for writer, edit in tasks:
-                    edits = edit(rows)
-                    advance("Filling", total and (done + (batch.start + len(batch)) / total) / len(passes))
+                rows, share = batch.rows(), _share_done(filler, batch)
+                for writer, number in copies:
+                    edits = draw(rows, number, self.seed)
+                    advance("Filling", share and (done + share) / len(passes))
                     writer.write(batch, edits)
         for writer in writers:
             writer.finish()
+
+
+def _share_done(filler: Filler, batch: Any) -> float | None:
+    """Only a table that was studied has a known length."""
+    return None if filler.imputer.has_history else (batch.start + len(batch)) / max(1, filler.imputer.study.rows)

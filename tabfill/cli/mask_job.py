@@ -17,7 +17,8 @@ from tabfill.files.csv_input import CsvInput
 from tabfill.files.csv_output import CsvCopy
 from tabfill.files.tables import Table, Target
 from tabfill.options import Modelling, Reading
-from tabfill.table import Batch, Edits, Rows, emptying, frame_of, in_parallel, sample_rows
+from tabfill.table import Batch, Edits, Rows, emptying, frame_of, sample_rows
+from tabfill.threads import in_parallel
 
 SCHEMA_ROWS = 5000
 MOST_BYTES_KEPT = 128 << 20

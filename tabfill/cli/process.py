@@ -44,6 +44,8 @@ def prepare() -> None:
     sys.unraisablehook = lambda _: None
     # Importing JAX makes many objects and no garbage, and collecting would take a tenth of its time.
     gc.set_threshold(100_000)
+    # Threads that run compiled programs need the interpreter often and briefly.
+    sys.setswitchinterval(0.0005)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # NumPy's matrices here are small, and its idle threads would spin against the training.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -13,6 +13,7 @@ from tabfill.columns.categories import CategoryColumn, count_words, frequent_eno
 from tabfill.columns.numbers import CodeColumn, NumberColumn
 from tabfill.columns.spelling import Spelling, doubtful_mark, learn_spelling, parse_numbers
 from tabfill.errors import UsageError, quoted
+from tabfill.limits import FEW_VALUES
 
 EMPTY = "it has no values to learn from"
 IDS = "ids"
@@ -95,7 +96,7 @@ class Evidence:
     @staticmethod
     def _too_wordy(odd: pl.Series, examples: pl.Series) -> bool:
         share = len(odd) / len(examples)
-        is_scale = examples.n_unique() <= numbers.FEW_VALUES and share >= 0.05 and len(odd) > 2 * odd.n_unique()
+        is_scale = examples.n_unique() <= FEW_VALUES and share >= 0.05 and len(odd) > 2 * odd.n_unique()
         return share >= 0.5 or is_scale or (share > 0.1 and odd.n_unique() > max(5, len(examples) // 50))
 
     def _are_packed_dates(self, text: pl.Series) -> bool:
@@ -158,7 +159,7 @@ class Evidence:
             **self._common("continuous"),
             spelling=spelling,
             places=numbers.usual_places(distinct),
-            values=tuple(distinct.tolist()) if len(distinct) <= numbers.FEW_VALUES else (),
+            values=tuple(distinct.tolist()) if len(distinct) <= FEW_VALUES else (),
             centre=float(values.mean()) if high > low else low,
             scale=float(values.std()) or 1.0 if high > low else 1.0,
             low=low,

@@ -9,8 +9,8 @@ from msgspec import Meta, structs
 
 from tabfill.columns.base import NUMBER_MARKERS, TYPES, Cells, Column, Rules, Values, is_text, marked
 from tabfill.columns.spelling import Spelling, count_decimals, format_numbers, learn_spelling, parse_numbers
+from tabfill.limits import FEW_VALUES
 
-FEW_VALUES = 20
 LARGEST = 1e150
 """Beyond this, squares overflow."""
 

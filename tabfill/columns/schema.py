@@ -14,8 +14,9 @@ from tabfill.columns.inference import AMBIGUOUS_DATES, Evidence, set_aside
 from tabfill.columns.numbers import CodeColumn, NumberColumn
 from tabfill.columns.spelling import vote_on_mark
 from tabfill.errors import TabfillError, UsageError, listed, quoted
+from tabfill.limits import MOST_CLASSES
 from tabfill.options import Modelling, Reading, find_column, find_columns, values_by_column
-from tabfill.table import MOST_CLASSES, Rows
+from tabfill.table import Rows
 
 UsedColumn = NumberColumn | CodeColumn | CategoryColumn | DateColumn
 IGNORED = "left out by --ignore"

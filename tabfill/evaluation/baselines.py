@@ -108,7 +108,7 @@ def _svd(flat: Matrix, numbers: int, seed: int, threads: int) -> Completer:
 
 
 def _em(flat: Matrix, numbers: int, seed: int, threads: int) -> Completer:
-    fitted = gaussian.fit(np.nan_to_num(flat), ~np.isnan(flat), numbers, np.random.default_rng(seed))
+    fitted = gaussian.fit(flat, numbers, np.random.default_rng(seed))
     return lambda rows: (
         fitted["mean"] + gaussian.complete(fitted, np.nan_to_num(rows - fitted["mean"]), np.isnan(rows), 30)
     )

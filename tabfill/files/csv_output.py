@@ -12,7 +12,8 @@ from tabfill.files.csv_batch import CsvBatch, looks_like_number, slices
 from tabfill.files.csv_input import CsvInput
 from tabfill.files.dialect import BYTE_ORDER_MARK
 from tabfill.files.records import SPACE
-from tabfill.table import Edits, Positions, in_parallel
+from tabfill.table import Edits, Positions
+from tabfill.threads import in_parallel
 
 
 class CsvCopy:
@@ -71,33 +72,25 @@ class CsvCopy:
         )
 
     def _spell(self, batch: CsvBatch, cells: pl.Series, name: str | None = None) -> pl.Series:
-        """Cells in quotes if their column's are or, where it gives no sign, if others like them are."""
         # Alone on its line, an empty cell would be no row.
         empty = '""' if len(self._places) == 1 and name is not None else ""
         if cells.null_count() == len(cells):
             return pl.repeat(empty, len(cells), eager=True)
-        cells, style = cells.cast(pl.String), False
-        if self._quoted.get(name or "") or self._quotes_names or b'"' in batch.text:
-            own = (
-                None
-                if name is None
-                else self._quoted[name]
-                if name in self._quoted
-                else batch.quoting(self._places[name])
-            )
-            if own is not None and name is not None:
+        cells = cells.cast(pl.String)
+        return self._quote(cells, self._always_quotes(batch, cells, name)).fill_null(empty)
+
+    def _always_quotes(self, batch: CsvBatch, cells: pl.Series, name: str | None) -> bool:
+        """As the cells' column does or, where it gives no sign, as other cells of their kind do."""
+        if not (self._quoted.get(name or "") or self._quotes_names or b'"' in batch.text):
+            return False
+        if name is not None:
+            if name not in self._quoted and (own := batch.quoting(self._places[name])) is not None:
                 self._quoted[name] = own
-            is_number = looks_like_number(cells.drop_nulls()[0])
-            style = next(
-                vote
-                for vote in (
-                    own,
-                    batch.quoting(is_number=is_number) if own is None else None,
-                    self._quotes_names and not is_number,
-                )
-                if vote is not None
-            )
-        return self._quote(cells, style).fill_null(empty)
+            if name in self._quoted:
+                return self._quoted[name]
+        is_number = looks_like_number(cells.drop_nulls()[0])
+        alike = batch.quoting(is_number=is_number)
+        return self._quotes_names and not is_number if alike is None else alike
 
     def _splice(self, batch: CsvBatch, edits: Edits) -> bytes:
         width, everywhere = len(self._places), np.arange(len(batch))

@@ -13,7 +13,7 @@ from tabfill.methods import cells
 from tabfill.methods.base import Batch, Estimates, Job, Method, choice, setting
 from tabfill.methods.cells import Cells
 from tabfill.methods.layout import Layout, Marginals, Tree
-from tabfill.methods.optimisers import descend, make_optimiser
+from tabfill.methods.optimisers import Optimiser
 
 PAPER_PRESET = {
     "scaling": "minmax",
@@ -118,7 +118,7 @@ class Adversarial(Method):
         hint, _ = self.hint_for(jnp.ones((1, layout.columns)), typed_key)
         critic = self.discriminator().init(typed_key, jnp.zeros((1, layout.numbers + layout.classes)), hint)
         generator_optimiser, critic_optimiser = self._optimisers()
-        return generator_optimiser.init(variables["params"]), critic, critic_optimiser.init(critic)
+        return generator_optimiser.begin(variables["params"]), critic, critic_optimiser.begin(critic)
 
     def step(self, variables: Tree, state: Tree, marginals: Marginals, batch: Batch) -> tuple[Tree, Tree, jax.Array]:
         layout, (generator_state, critic, critic_state) = self.layout, state
@@ -150,9 +150,7 @@ class Adversarial(Method):
             losses = optax.sigmoid_binary_cross_entropy(judge(critic, complete(generated)), shown.known)
             return cells.masked_mean(losses, judged * targets) + self.discriminator_penalty(critic)
 
-        critic, critic_state = descend(
-            critic_optimiser, critic, critic_state, jax.grad(critic_loss)(critic), batch.pace
-        )
+        critic, critic_state = critic_optimiser.descend(critic, critic_state, jax.grad(critic_loss)(critic), batch.pace)
 
         def generator_loss(generated: Generated) -> tuple[jax.Array, jax.Array]:
             completed = complete(generated)
@@ -170,8 +168,8 @@ class Adversarial(Method):
             return loss + cells.masked_mean(spread, scored[:, : layout.numbers]), loss
 
         slopes, loss = jax.grad(generator_loss, has_aux=True)(generated)
-        params, generator_state = descend(
-            generator_optimiser, variables["params"], generator_state, pull_back(slopes)[0], batch.pace
+        params, generator_state = generator_optimiser.descend(
+            variables["params"], generator_state, pull_back(slopes)[0], batch.pace
         )
         return variables | statistics | {"params": params}, (generator_state, critic, critic_state), loss
 
@@ -183,11 +181,9 @@ class Adversarial(Method):
             numbers = low + span * numbers
         return Estimates(numbers[None], jnp.exp(knots), jnp.exp(classes)[None])
 
-    def _optimisers(self) -> tuple[optax.GradientTransformation, optax.GradientTransformation]:
+    def _optimisers(self) -> tuple[Optimiser, Optimiser]:
         critic_rate = self.learning_rate * (1 if self.optimiser == "adam" else 0.1)
-        return make_optimiser(self.optimiser, self.learning_rate, self.weight_decay), make_optimiser(
-            "adam", critic_rate
-        )
+        return Optimiser(self.optimiser, self.learning_rate, self.weight_decay), Optimiser("adam", critic_rate)
 
     def _features(self, rows: jax.Array, marginals: Marginals, noise: jax.Array) -> jax.Array:
         shown = self.read(rows, marginals)

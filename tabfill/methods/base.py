@@ -25,6 +25,8 @@ class Batch(NamedTuple):
     pace: jax.Array
     """The share of the full learning rate to use."""
     key: jax.Array
+    luck: jax.Array
+    """Random bytes, of the method's `luck_shape`. NumPy makes them far faster than a key does."""
 
 
 class Estimates(NamedTuple):
@@ -67,6 +69,7 @@ class Method(ABC):
     steps: int = setting(1000, 1, 10**7, compiled=False)
     extensions: int = setting(0, 0, 8, compiled=False)
     members: int = setting(1, 1, 64, compiled=False)
+    replicas: int = setting(1, 1, 64, compiled=False)
     hide: float = setting(0.25, 0, 0.6, compiled=False)
     decay: bool = field(default=True, compare=False)
     optimise: bool = True
@@ -95,6 +98,15 @@ class Method(ABC):
 
     def settings(self) -> dict[str, Any]:
         return {entry.name: getattr(self, entry.name) for entry in dataclasses.fields(self) if entry.name != "layout"}
+
+    @property
+    def luck_shape(self) -> tuple[int, ...]:
+        return (0,)
+
+    def identity(self) -> str:
+        """All that its compiled code depends on."""
+        read = [getattr(self, entry.name) for entry in dataclasses.fields(self) if entry.compare]
+        return f"{type(self).__name__}{read}"
 
     @classmethod
     @abstractmethod

@@ -50,6 +50,13 @@ def class_log_odds(logits: jax.Array, layout: Layout, marginals: Marginals) -> j
     return logits - jnp.log(jnp.exp(logits) @ layout.membership)[:, layout.owners]
 
 
+def number_loss(means: jax.Array, truth: Cells) -> jax.Array:
+    """Huber's loss, which keeps the gradient of one extreme cell from swamping its batch."""
+    errors = means - truth.numbers
+    slopes = errors.clip(-3, 3)
+    return slopes * (2 * errors - slopes)
+
+
 def knot_loss(log_odds: jax.Array, truth: Cells, marginals: Marginals) -> jax.Array:
     """Cross-entropy of each number, shared between its two nearest knots."""
     edged = jnp.pad(

@@ -10,10 +10,13 @@ import jax
 import numpy as np
 
 from tabfill.methods.base import Batch, Estimates, Method, join_estimates
+from tabfill.methods.cache import load_or_compile
 from tabfill.methods.layout import GRID_LEVELS, Layout, Marginals, Matrix, Tree
 
 STEPS_PER_CALL = 10
-QUICK_COMPILATION: dict[str, Any] = {"xla_backend_optimization_level": 0}
+KEY = jax.ShapeDtypeStruct((2,), np.uint32)
+# These compile in half the time, to slower code. JAX 0.11 dropped them.
+OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 
 
 def marginal_shapes(layout: Layout) -> Marginals:
@@ -44,7 +47,7 @@ class Programs:
         return self.method.shapes(marginal_shapes(self.method.layout))
 
     def beginner(self) -> Callable[..., Tree]:
-        return self._compile("begin", self.method.begin, shape(2, dtype=np.uint32))
+        return self._compile("begin", self.method.begin, lambda: [KEY], optimise=False)
 
     def trainer(self) -> Callable[..., tuple[Tree, Tree, jax.Array]]:
         """A program that takes STEPS_PER_CALL steps."""
@@ -58,36 +61,46 @@ class Programs:
             (variables, state), losses = jax.lax.scan(step, (variables, state), batches)
             return variables, state, losses.mean()
 
-        cells = (STEPS_PER_CALL, method.batch, method.layout.columns)
-        batches = Batch(shape(*cells), shape(*cells, dtype=bool), shape(cells[0]), shape(cells[0], 2, dtype=np.uint32))
-        state = jax.eval_shape(
-            method.begin, self.variable_shapes, marginal_shapes(method.layout), shape(2, dtype=np.uint32)
-        )
-        return self._compile("train", train, state, batches)
+        def shapes() -> list[Tree]:
+            cells = (STEPS_PER_CALL, method.batch, method.layout.columns)
+            keys = shape(STEPS_PER_CALL, 2, dtype=np.uint32)
+            luck = shape(STEPS_PER_CALL, *method.luck_shape, dtype=np.uint8)
+            state = jax.eval_shape(method.begin, self.variable_shapes, marginal_shapes(method.layout), KEY)
+            return [state, Batch(shape(*cells), shape(*cells, dtype=bool), shape(STEPS_PER_CALL), keys, luck)]
+
+        return self._compile("train", train, shapes, method.optimise)
 
     def predictor(self) -> Callable[..., Estimates]:
         rows = shape(self.block, self.method.layout.columns)
-        return self._compile("predict", self.method.predict, rows, rows)
+        return self._compile("predict", self.method.predict, lambda: [rows, rows], optimise=True)
 
     def predict(self, variables: Tree, marginals: Marginals, rows: Matrix, noise: Matrix | None = None) -> Estimates:
         """Predict any number of rows. Without noise, each cell gets the median of its noise."""
         count, blocks = len(rows), max(1, math.ceil(len(rows) / self.block))
         padded = np.zeros((2, blocks * self.block, rows.shape[1]), np.float32)
         padded[0, :count], padded[1, :count] = rows, 0.5 if noise is None else noise
-        parts = [self.predictor()(variables, marginals, *block) for block in np.split(padded, blocks, axis=1)]
-        means, knots, classes = join_estimates(parts)
+        predictor = self.predictor()
+        means, knots, classes = join_estimates(
+            predictor(variables, marginals, *block) for block in np.split(padded, blocks, axis=1)
+        )
         return Estimates(means[:, :count], knots[:count], classes[:, :count])
 
-    def _compile(self, name: str, function: Callable[..., Any], *shapes: Tree) -> Any:
+    def _compile(
+        self, name: str, function: Callable[..., Any], shapes: Callable[[], list[Tree]], optimise: bool
+    ) -> Any:
+        def build() -> jax.stages.Compiled:
+            arguments = (self.variable_shapes, marginal_shapes(self.method.layout), *shapes())
+            # A short job is over sooner without the compiler's optimisations.
+            options: dict[str, Any] = {"xla_backend_optimization_level": int(optimise)}
+            options |= {} if optimise and self.method.optimise else OLD_EMITTERS
+            # A GPU would otherwise multiply in reduced precision, and disagree with a CPU.
+            with jax.default_matmul_precision("float32"):
+                placed = jax.sharding.SingleDeviceSharding(self.device)
+                return jax.jit(function, in_shardings=placed).lower(*arguments).compile(options)
+
         with self._locks[name]:
             if name not in self._programs:
-                arguments = (self.variable_shapes, marginal_shapes(self.method.layout), *shapes)
-                # A short job is over sooner without the compiler's optimisations.
-                options = {} if self.method.optimise else QUICK_COMPILATION
-                # A GPU would otherwise multiply in reduced precision, and disagree with a CPU.
-                with jax.default_matmul_precision("float32"):
-                    placed = jax.sharding.SingleDeviceSharding(self.device)
-                    self._programs[name] = jax.jit(function, in_shardings=placed).lower(*arguments).compile(options)
+                self._programs[name] = load_or_compile(f"{name} {self.method.identity()}", self.device, build)
             return self._programs[name]
 
 

@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from tabfill.methods.layout import Indices, Layout, Mask, Matrix
+from tabfill.methods import bending
+from tabfill.methods.layout import Indices, Layout, Matrix
 
 Gaussian = dict[str, Any]
 
 DENSE_LIMIT = 256
 RANK = 48
 ROUNDS = 12
+ROWS_FOR_BENDS = 2000
 CLASS_WEIGHT = 2.0
 """Scales a one-hot entry so that an even split has the variance of a z-score."""
 
@@ -54,58 +56,83 @@ def repeat(count: int, body: Callable[[int, Any], Any], state: Any) -> Any:
     return state
 
 
+def diagonal(gaussian: Gaussian) -> Any:
+    """Of the precision matrix: one over each entry's variance given all the others."""
+    if "precision" in gaussian:
+        return gaussian["precision"].diagonal()[None]
+    return (gaussian["uniques"] - (gaussian["factors"] ** 2).sum(axis=1))[None]
+
+
+def times_precision(gaussian: Gaussian, rows: Any) -> Any:
+    if "precision" in gaussian:
+        return rows @ gaussian["precision"]
+    return rows * gaussian["uniques"][None] - rows @ gaussian["factors"] @ gaussian["factors"].T
+
+
 def complete(gaussian: Gaussian, start: Any, unknown: Any, iterations: int, push: Any = 0.0, loop: Any = repeat) -> Any:
     """Move the unknown entries of centred rows to their conditional mean, or to a draw if `push` is noise."""
-    if "precision" in gaussian:
-        diagonal = gaussian["precision"].diagonal()
-    else:
-        diagonal = gaussian["uniques"] - (gaussian["factors"] ** 2).sum(axis=1)
-
-    def times_precision(rows: Any) -> Any:
-        if "precision" in gaussian:
-            return rows @ gaussian["precision"]
-        return rows * gaussian["uniques"][None] - rows @ gaussian["factors"] @ gaussian["factors"].T
+    scales = 1 / diagonal(gaussian)
 
     def dot(left: Any, right: Any) -> Any:
         return (left * right).sum(axis=1, keepdims=True)
 
     def iterate(_: int, state: Any) -> Any:
         rows, residual, direction, size = state
-        bent = times_precision(direction) * unknown
-        stride = size / (dot(direction, bent) + 1e-12)
-        residual = residual - stride * bent
-        scaled = residual / diagonal[None]
+        curved = times_precision(gaussian, direction) * unknown
+        stride = size / (dot(direction, curved) + 1e-12)
+        residual = residual - stride * curved
+        scaled = residual * scales
         new_size = dot(residual, scaled)
         return rows + stride * direction, residual, scaled + new_size / (size + 1e-12) * direction, new_size
 
-    residual = (push - times_precision(start)) * unknown
-    direction = residual / diagonal[None]
+    residual = (push - times_precision(gaussian, start)) * unknown
+    direction = residual * scales
     return loop(iterations, iterate, (start, residual, direction, dot(residual, direction)))[0]
 
 
-def fit(values: Matrix, known: Mask, numbers: int, rng: np.random.Generator, least_rows: int = 2000) -> Gaussian:
+def fit(flat: Matrix, numbers: int, rng: np.random.Generator, bent: bool = False, least_rows: int = 2000) -> Gaussian:
     """Fit to rows whose first `numbers` entries are z-scores and whose others are weighted one-hot entries."""
-    count, size = values.shape
-    is_number = np.arange(size) < numbers
-    ridge = np.where(is_number, max(1e-4, 0.2 * (numbers / count) ** 2), 0.01 + size / count).astype(np.float32)
+    count, size = flat.shape
     # Repeating a small table averages out the noise of the draws.
     wanted = least_rows * max(1, 100 // max(size, 25))
-    sample = rng.permutation(max(count, min(wanted, 3000, 300_000 // max(size, 1))))[:wanted] % count
-    unknown = (~known[sample]).astype(np.float32)
-    mean = (values * known).sum(axis=0) / np.maximum(known.sum(axis=0), 1).astype(np.float32)
-    rows = (values[sample] - mean) * (1 - unknown)
-    for remaining in range(ROUNDS if unknown.any() else 0, -1, -1):
+    sample = flat[rng.permutation(max(count, min(wanted, 3000, 300_000 // max(size, 1))))[:wanted] % count]
+    if not bent:
+        return _expect_and_maximise(sample, numbers, count, ROUNDS, rng)[0]
+    scores = sample[: min(count, ROWS_FOR_BENDS), :numbers]
+
+    def fit_with(bends: Matrix, rows: Matrix, rounds: int) -> tuple[Gaussian, Matrix]:
+        rows = np.concatenate([bending.bend(rows[:, :numbers], bends), rows[:, numbers:]], axis=1)
+        return _expect_and_maximise(rows, numbers, count, rounds, rng)
+
+    bends = bending.likeliest(scores, ~np.isnan(scores))
+    if numbers > 1 and size <= DENSE_LIMIT:
+        # What straightens a column's relations matters more than what evens out its own skew.
+        rough, drawn = fit_with(bends, sample[: len(scores)], ROUNDS // 2)
+        guesses = drawn - times_precision(rough, drawn) / diagonal(rough)
+        bends = bending.likeliest(scores, ~np.isnan(scores), guesses)
+    return fit_with(bends, sample, ROUNDS)[0] | {"bends": bends}
+
+
+def _expect_and_maximise(
+    sample: Matrix, numbers: int, count: int, rounds: int, rng: np.random.Generator
+) -> tuple[Gaussian, Matrix]:
+    """The Gaussian of a sample of `count` rows, and the sample centred, with draws in its holes."""
+    size, unknown = sample.shape[1], np.isnan(sample).astype(np.float32)
+    ridge = np.where(np.arange(size) < numbers, max(1e-4, 0.2 * (numbers / count) ** 2), 0.01 + size / count)
+    mean = np.nansum(sample, axis=0) / np.maximum((1 - unknown).sum(axis=0), 1)
+    rows = np.nan_to_num(sample - mean)
+    for remaining in range(rounds if unknown.any() else 0, -1, -1):
         shift = rows.mean(axis=0)
         mean, rows = mean + shift, rows - shift
-        gaussian = _dense(rows, ridge) if size <= DENSE_LIMIT else _low_rank(rows, count, rng)
+        spread = _dense(rows, ridge) if size <= DENSE_LIMIT else _low_rank(rows, count, rng)
+        gaussian = {name: array.astype(np.float32) for name, array in (spread | {"mean": mean}).items()}
         if remaining:
             push = 0.0
-            if "precision" in gaussian:
-                root = np.linalg.cholesky(gaussian["precision"]).astype(np.float32)
+            if "precision" in spread:
+                root = np.linalg.cholesky(spread["precision"]).astype(np.float32)
                 push = rng.standard_normal(rows.shape, np.float32) @ root.T
-            gaussian = {name: array.astype(np.float32) for name, array in gaussian.items()}
             rows = complete(gaussian, rows, unknown, 5, push)
-    return {name: array.astype(np.float32) for name, array in (gaussian | {"mean": mean}).items()}
+    return gaussian, rows
 
 
 def _dense(rows: Matrix, ridge: Matrix) -> Gaussian:

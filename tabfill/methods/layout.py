@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tabfill.limits import FEW_VALUES
+
 Matrix = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 Tree = Any
 
-FEW_VALUES = 20
 # Crowded towards both ends, because the tails hold much of a skewed column's variance.
 GRID_LEVELS = (1 - np.cos(np.linspace(0, np.pi, 129))) / 2
 
@@ -98,9 +99,10 @@ class Fills(NamedTuple):
 
 
 def choose_knot_count(numbers: Matrix) -> int:
-    """Narrow tables can afford a fine resolution; wide ones cannot."""
-    width = numbers.shape[1]
-    affordable = next(count for most, count in ((4, 48), (10, 24), (32, 16), (100, 10), (np.inf, 4)) if width <= most)
+    """Narrow tables can afford a fine resolution; wide ones cannot, and short ones would overfit it."""
+    rows, width = numbers.shape
+    affordable = next(count for most, count in ((4, 40), (32, 16), (100, 10), (np.inf, 4)) if width <= most)
+    affordable = min(affordable, max(10, rows // 50))
     counts = [len(np.unique(column[~np.isnan(column)])) for column in numbers.T]
     return max([2, *(count if count <= FEW_VALUES else affordable for count in counts)])
 

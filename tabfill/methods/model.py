@@ -1,7 +1,6 @@
 """A trained model, and how it fills and draws the wanted cells of a matrix."""
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -16,6 +15,7 @@ from tabfill.methods.layout import Fills, Indices, Layout, Marginals, Mask, Matr
 from tabfill.methods.predictive import Bins, Distribution, nearest_plausible, pick, sharpen, tilt
 from tabfill.methods.runtime import Runtime
 from tabfill.methods.stacking import Forecast, Weights, blend
+from tabfill.threads import in_parallel
 
 MOST_DRAW_PASSES = 16
 SLACK = 2e-5
@@ -172,7 +172,9 @@ class Model:
         for member in members[1:]:
             for total, part in zip(totals, programs.predict(variables[member], marginals, rows, noise), strict=True):
                 total += part
-        return blend(Estimates(*(total / np.float32(len(members)) for total in totals)), self.weights, self.layout)
+        if len(members) > 1:
+            totals = Estimates(*(total / np.float32(len(members)) for total in totals))
+        return blend(totals, self.weights, self.layout)
 
     def _for_rows_with_holes(
         self, wanted: Mask, programs: Programs, runtime: Runtime, work: Callable[[Indices], None]
@@ -181,8 +183,4 @@ class Model:
         size = programs.block * int(
             np.clip(OUTPUTS_PER_TASK // programs.block // (layout.numbers * layout.knots + layout.classes), 1, 8)
         )
-        pool = ThreadPoolExecutor(runtime.workers)
-        try:
-            list(pool.map(work, [rows[start : start + size] for start in range(0, len(rows), size)]))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        list(in_parallel(work, (rows[start : start + size] for start in range(0, len(rows), size)), runtime.workers))

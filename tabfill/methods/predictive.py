@@ -13,8 +13,12 @@ LOGIT_PER_DEVIATION = 1.7
 
 
 def nearest_plausible(means: Matrix, chances: Matrix, knots: Matrix) -> Matrix:
-    plausible = chances >= IMPLAUSIBLE * chances.max(axis=1, keepdims=True)
-    return np.asarray(knots[np.where(plausible, np.abs(means[:, None] - knots), np.inf).argmin(axis=1)])
+    picks = np.searchsorted((knots[1:] + knots[:-1]) / 2, means)
+    # The nearest value is nearly always plausible, and this test of it needs no maximum.
+    doubtful = np.flatnonzero(chances[np.arange(len(means)), picks] < IMPLAUSIBLE)
+    plausible = chances[doubtful] >= IMPLAUSIBLE * chances[doubtful].max(axis=1, keepdims=True)
+    picks[doubtful] = np.where(plausible, np.abs(means[doubtful, None] - knots), np.inf).argmin(axis=1)
+    return np.asarray(knots[picks])
 
 
 def sharpen(chances: Matrix, power: float) -> Matrix:

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -50,12 +51,13 @@ def train(
     method: Method, matrix: Matrix, marginals: Marginals, seed: int, device: Any, threads: int, progress: Progress
 ) -> list[Member]:
     calls = method.members * math.ceil(method.steps / STEPS_PER_CALL)
-    run = _Run(method, programs_for(method, device), matrix, marginals, seed, progress, threading.Event(), calls)
-    helpers, workers = ThreadPoolExecutor(min(2, threads)), ThreadPoolExecutor(threads)
+    helpers, workers = ThreadPoolExecutor(threads), ThreadPoolExecutor(threads)
+    programs = programs_for(method, device)
+    run = _Run(method, programs, matrix, marginals, seed, progress, helpers, threading.Event(), calls)
     try:
         # Compilation overlaps the members' initialisation.
-        helpers.submit(run.programs.trainer)
-        helpers.submit(run.programs.predictor)
+        helpers.submit(programs.trainer)
+        helpers.submit(programs.predictor)
         members = [workers.submit(run.train_member, index) for index in range(method.members)]
         # Waking now and then lets Ctrl-C through, which Polars' signal handler keeps from ending a wait.
         while wait(members, timeout=0.1).not_done:
@@ -68,6 +70,14 @@ def train(
 
 
 @dataclass
+class _Replica:
+    """One of the copies of a member that take their steps apart, on batches of their own."""
+
+    state: Tree
+    rng: np.random.Generator
+
+
+@dataclass
 class _Run:
     method: Method
     programs: Programs
@@ -75,6 +85,7 @@ class _Run:
     marginals: Marginals
     seed: int
     progress: Progress
+    helpers: ThreadPoolExecutor
     stopped: threading.Event
     calls_planned: int
     calls_done: int = 0
@@ -83,23 +94,27 @@ class _Run:
         method, programs = self.method, self.programs
         rng = np.random.default_rng([self.seed, index])
         rows, held_out = self._split(index)
-        trial = make_trial(held_out, self.matrix, method.layout, programs.block, rng)
+        # A lone member's trial is all that the weights and the calibration have.
+        trial = make_trial(held_out, self.matrix, method.layout, programs.block * (1 if method.members > 1 else 2), rng)
         variables = method.initialise(programs.variable_shapes, rows, self.marginals, rng)
         variables, marginals = jax.device_put((variables, self.marginals), programs.device)
         state = programs.beginner()(variables, marginals, rng.integers(2**32, size=2, dtype=np.uint32))
-        trainer, steps, taken = programs.trainer(), method.steps, 0
+        replicas = [_Replica(state, stream) for stream in rng.spawn(method.replicas)]
+        steps, taken = method.steps, 0
         best, best_error, curve = None, math.inf, []
         for _ in range(1 + method.extensions):
             calls, errors = math.ceil(steps / STEPS_PER_CALL), []
             for call in range(calls):
-                variables, state, loss = trainer(variables, marginals, state, self._batches(rows, call, steps, rng))
+                variables, loss = self._advance(
+                    variables, marginals, replicas, partial(self._batches, rows, call, steps)
+                )
                 if self.stopped.is_set() or not math.isfinite(loss):
                     break
                 self.calls_done += 1
                 self.progress(self.calls_done / self.calls_planned)
                 if (calls - 1 - call) % max(2, math.ceil(calls / CHECKS)) == 0:
                     errors.append(self._tuning_error(variables, trial))
-                    curve.append((taken + min(steps, (call + 1) * STEPS_PER_CALL), float(loss), errors[-1]))
+                    curve.append((taken + min(steps, (call + 1) * STEPS_PER_CALL), loss, errors[-1]))
                     if errors[-1] <= LATER_BONUS * best_error and all(
                         np.isfinite(array).all() for array in jax.tree.leaves(variables)
                     ):
@@ -113,9 +128,26 @@ class _Run:
             raise TabfillError("training diverged from the start; lower the rate with --set learning_rate=...")
         return Member(jax.device_get(best), trial, self._estimate(best, trial), curve)
 
+    def _advance(
+        self, variables: Tree, marginals: Marginals, replicas: list[_Replica], batches: Callable[..., Batch]
+    ) -> tuple[Tree, float]:
+        """Averaging the replicas after each call lets one network learn on several cores."""
+
+        def take_steps(replica: _Replica) -> tuple[Tree, float]:
+            moved, replica.state, loss = self.programs.trainer()(
+                variables, marginals, replica.state, batches(replica.rng)
+            )
+            return moved, float(loss)
+
+        if len(replicas) == 1:
+            return take_steps(replicas[0])
+        results = jax.device_get(list(self.helpers.map(take_steps, replicas)))
+        averaged, loss = jax.tree.map(lambda *parts: sum(parts) / len(parts), *results)
+        return averaged, loss
+
     def _split(self, index: int) -> tuple[Matrix, Matrix]:
         count = len(self.matrix)
-        held = 0 if count < FEWEST_ROWS_TO_HOLD_OUT else int(np.clip(count // 25, min(count // 8, 250), 2000))
+        held = 0 if count < FEWEST_ROWS_TO_HOLD_OUT else int(np.clip(count // 25, min(count // 8, 250), 3000))
         order = np.roll(np.random.default_rng(self.seed).permutation(count), -index * held)
         return self.matrix[order[held:]], self.matrix[order[:held]]
 
@@ -137,6 +169,7 @@ class _Run:
             hidden.reshape(shape),
             np.float32(pace * (steps < total)),
             keys,
+            rng.integers(256, size=(STEPS_PER_CALL, *method.luck_shape), dtype=np.uint8),
         ]
         return Batch(*arrays)
 

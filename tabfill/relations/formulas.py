@@ -116,9 +116,9 @@ def _guess(
     scores = (centred / (np.sqrt(np.square(centred).sum(axis=0) / known.sum(axis=0).clip(1)) + 1e-300)).astype(
         np.float32
     )
-    precision = gaussian.fit(scores, known, len(indices), rng, least_rows=250 if len(indices) <= 50 else 1500)[
-        "precision"
-    ]
+    precision = gaussian.fit(
+        np.where(known, scores, np.nan), len(indices), rng, least_rows=250 if len(indices) <= 50 else 1500
+    )["precision"]
     for target in np.flatnonzero(
         precision.diagonal() * MOST_UNEXPLAINED > 1 if len(indices) > SUSPECTS else known.any(axis=0)
     ):

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import tabfill
+from tabfill.checkpoint import FORMAT_VERSION
 from tabfill.methods import METHODS
 from tests.tables import error, fills, homes, punch, read
 
@@ -50,8 +51,9 @@ def test_a_seed_repeats_its_model(method):
 
 
 def test_intervals_and_draws(method):
-    filled = fitted(method).fill(HOLED, interval=0.9)
-    assert 0.75 < TRUTH["price"].is_between(filled["price_low"], filled["price_high"]).mean() < 1
+    truth = homes(3000, seed=1)
+    filled = fitted(method).fill(punch(truth, skip=["id"]), interval=0.9)
+    assert 0.75 < truth["price"].is_between(filled["price_low"], filled["price_high"]).mean() < 1
     first, second = fitted(method).draw(HOLED, 2).partition_by(".imp")
     assert (
         first["price"].null_count() == 0
@@ -74,8 +76,9 @@ def test_tables_of_one_kind(method, columns):
     assert sum(fit(method, holed, steps=20).fill(holed).null_count().row(0)) == 0
 
 
-def test_a_released_checkpoint_still_gives_its_fills(cli, method):
-    folder = Path(__file__).parent / "format-1"
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_released_checkpoint_still_gives_its_fills(cli, method, version):
+    folder = Path(__file__).parent / f"format-{version}"
     filled = read(
         cli("impute", folder / "holed.csv", "-m", folder / f"{method}.tabfill", "--interval", 0.9, "--fill-all").data
     )

@@ -34,7 +34,7 @@ def first_gradients(name, *settings):
         name, batch=32, optimiser="adam", **small, **dict(setting.split("=") for setting in settings)
     )
     key = np.zeros(2, np.uint32)
-    batch = Batch(ROWS, np.random.default_rng(1).random(ROWS.shape) < 0.3, np.float32(1), key)
+    batch = Batch(ROWS, np.random.default_rng(1).random(ROWS.shape) < 0.3, np.float32(1), key, np.zeros(0))
 
     def step(variables, marginals, batch):
         return method.step(variables, method.begin(variables, marginals, batch.key), marginals, batch)[1][0][0].mu

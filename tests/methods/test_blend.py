@@ -1,0 +1,55 @@
+"""What the default method's own parts are for."""
+
+import numpy as np
+import polars as pl
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tabfill
+from tabfill.methods import bending
+from tests.tables import error, homes, punch
+
+
+def crates(rows, seed):
+    """Weight is a noisy product of three skewed sides, which no exact relation covers."""
+    rng = np.random.default_rng(seed)
+    sides = np.exp(rng.normal(0, 0.35, (3, rows)) + rng.normal(0, 0.2, rows))
+    weight = sides.prod(axis=0) * np.exp(rng.normal(0, 0.02, rows))
+    return pl.DataFrame(dict(zip(("length", "width", "height", "weight"), (*sides, weight), strict=True)))
+
+
+@given(st.floats(-1000, 1000, width=32), st.sampled_from(list(bending.BENDS)))
+def test_any_number_can_be_bent_and_unbent(score, bend):
+    scores = np.array([score], np.float32)
+    assert np.allclose(bending.unbend(bending.bend(scores, bend), bend), scores, rtol=1e-4, atol=1e-5)
+
+
+def test_bending_learns_a_product_from_few_rows():
+    truth = crates(2000, seed=1)
+    holed = punch(truth, skip=["length", "width", "weight"])
+    bent, straight = (
+        error(truth, holed, tabfill.fit(crates(150, 0), settings={"bend": bend}).fill(holed), "height")
+        for bend in (True, False)
+    )
+    assert bent < 0.7 * straight
+
+
+def test_the_leash_holds_a_guess_against_a_mistyped_cell():
+    truth = crates(2000, seed=1).filter(pl.col("weight") < 2)
+    mistyped = truth.with_columns(length=pl.col("length") / 100, height=pl.lit(None, pl.Float64))
+    mistyped = mistyped.with_columns(width=pl.col("width") / 100)
+    held, free = (
+        tabfill.fit(crates(1400, 0), settings={"leash": leash, "extensions": 0}).fill(mistyped)["height"]
+        for leash in (1.5, 0)
+    )
+    assert (held - truth["height"]).abs().mean() < (free - truth["height"]).abs().mean()
+
+
+def test_replicas_learn_one_network_whatever_the_threads():
+    truth = homes(400, seed=1)
+    holed = punch(truth, skip=["id"])
+    alone, together = (
+        tabfill.fit(homes(600), settings={"members": 1, "replicas": 2, "extensions": 0}, threads=threads).fill(holed)
+        for threads in (1, 2)
+    )
+    assert alone.equals(together) and error(truth, holed, alone, "price") < 0.4
