@@ -11,7 +11,7 @@ from tabfill.methods.layout import Mask, Matrix
 
 # The first is too slight to show in float32.
 BENDS = np.array([2**-40, 0.05, 0.1, 0.15, 0.22, 0.3, 0.4, 0.52, 0.66, 0.85, 1.1, -0.1, -0.22, -0.4, -0.66], np.float32)
-REACH = (-0.8, 6.0)
+REACH = (-0.93, 12.0)
 """Beyond these values of s·z the curve goes on as a line, so that any number can be bent and none explodes."""
 SPIKE_SHARE = 0.3
 """A column with so much on one value has a likelihood that any bend can cheat, and stays straight."""

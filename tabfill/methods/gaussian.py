@@ -105,7 +105,7 @@ def fit(flat: Matrix, numbers: int, rng: np.random.Generator, bent: bool = False
         return _expect_and_maximise(rows, numbers, count, rounds, rng)
 
     bends = bending.likeliest(scores, ~np.isnan(scores))
-    if numbers > 1 and size <= DENSE_LIMIT:
+    for _ in range(2 if numbers > 1 and size <= DENSE_LIMIT else 0):
         # What straightens a column's relations matters more than what evens out its own skew.
         rough, drawn = fit_with(bends, sample[: len(scores)], ROUNDS // 2)
         guesses = drawn - times_precision(rough, drawn) / diagonal(rough)

@@ -10,14 +10,15 @@ import numpy as np
 from tabfill.methods import gaussian
 from tabfill.methods.base import Job
 
+TINY_ROWS = 300
+"""Fewer rows than this hold out too few to tell whether training still gains."""
 SMALL_ROWS = 1500
 LARGE_ROWS = 10_000
-ROWS_TO_JUDGE_GAINS = 300
 STANDARD_WORK = 1e11
 """For a table of 200,000 cells. It takes two cores about four seconds."""
 FAST_WORK = 1e10
 BEST_WORK = 2.5e12
-WORK_WORTH_OPTIMISING = 3e10
+WORK_WORTH_OPTIMISING = 2e10
 GAUSSIAN_SIZE = 160
 
 
@@ -42,9 +43,7 @@ def choose_settings(job: Job) -> dict[str, Any]:
     affordable = plan.work / step_work / 2
     pairs = int(np.clip(round(affordable / plan.most_steps), 1, max(1, plan.most_members // 2)))
     steps = int(np.clip(min(affordable / pairs, plan.most_steps), 60, 20_000) // 10 * 10)
-    may_extend = (
-        is_small and job.rows >= ROWS_TO_JUDGE_GAINS and job.effort != "fast" and affordable >= 4 * pairs * steps
-    )
+    may_extend = TINY_ROWS <= job.rows < SMALL_ROWS and job.effort != "fast" and affordable >= 3 * pairs * steps
     return {
         "width": plan.width,
         "depth": plan.depth,
@@ -52,7 +51,7 @@ def choose_settings(job: Job) -> dict[str, Any]:
         "steps": steps,
         "members": min(plan.most_members, 2 * pairs),
         "replicas": 2 if plan.most_members == 1 else 1,
-        "extensions": 2 if may_extend else 0,
+        "extensions": int(may_extend),
         "learning_rate": min(plan.learning_rate, 0.02) if is_scarce and plan.depth > 1 else plan.learning_rate,
         "dropout": 0.25 if is_scarce else plan.dropout,
         "weight_decay": 0.2 if is_scarce else 0.01,
@@ -67,22 +66,25 @@ def choose_settings(job: Job) -> dict[str, Any]:
 
 
 def _plan(job: Job) -> Plan:
-    rows, cells = job.rows, job.rows * job.layout.columns
-    width, depth = (64, 3) if job.layout.columns <= 20 else (96, 2)
-    size = float(np.clip(cells / 200_000, 1, 4)) ** 0.8
+    rows, columns = job.rows, job.layout.columns
+    if job.effort == "fast":
+        if rows < SMALL_ROWS:
+            return Plan(48, 1, 128, 0.04, 0.1, 100, 2, STANDARD_WORK)
+        return Plan(48, 2, 512, 0.06, 0.0, 30 * rows / 512, 1, FAST_WORK * max(1, min(columns, 60) / 10) ** 1.2)
     if job.effort == "best":
         if rows < SMALL_ROWS:
-            return Plan(64, 2, 128, 0.025, 0.1, 200, 24, BEST_WORK)
+            return Plan(64, 2, 128, 0.025, 0.15, 200, 24, BEST_WORK)
         if rows < LARGE_ROWS:
             return Plan(96, 3, 512, 0.025, 0.1, 150 * rows / 512, 16, BEST_WORK)
         return Plan(112, 3, 1024, 0.025, 0.05, 110 * rows / 1024, 16, BEST_WORK)
     if rows < SMALL_ROWS:
-        return Plan(48, 1, 128, 0.04, 0.1, 100, 2 if job.effort == "fast" else 4, 2.3 * STANDARD_WORK)
-    if job.effort == "fast":
-        return Plan(48, 2, 512, 0.06, 0.0, 30 * rows / 512, 1, FAST_WORK * max(1, job.layout.columns / 10) ** 1.2)
+        return Plan(48, 1, 128, 0.04, 0.1, 100 if rows < TINY_ROWS else 170, 4, 2.3 * STANDARD_WORK)
+    width, depth = (64, 3) if columns <= 20 else (96, 2)
     if rows < LARGE_ROWS:
         return Plan(width, depth, 512, 0.025, 0.0, 80 * rows / 512, 2, 2.3 * STANDARD_WORK)
-    return Plan(width, depth, 1024, 0.06, 0.0, 80 * rows / 1024, 1, size * STANDARD_WORK)
+    # A large table is short of steps rather than of rows, so one network gains as much as two would.
+    work = STANDARD_WORK * float(np.clip(rows * columns / 200_000, 1, 4)) ** 0.8
+    return Plan(width, depth, 1024, 0.06, 0.0, 80 * rows / 1024, 1, work)
 
 
 def _step_work(job: Job, plan: Plan, solver_steps: int) -> float:

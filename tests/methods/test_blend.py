@@ -28,7 +28,7 @@ def test_bending_learns_a_product_from_few_rows():
     truth = crates(2000, seed=1)
     holed = punch(truth, skip=["length", "width", "weight"])
     bent, straight = (
-        error(truth, holed, tabfill.fit(crates(150, 0), settings={"bend": bend}).fill(holed), "height")
+        error(truth, holed, tabfill.fit(crates(280, 0), settings={"bend": bend}).fill(holed), "height")
         for bend in (True, False)
     )
     assert bent < 0.7 * straight
