@@ -126,6 +126,7 @@ def _detect_delimiter(text: bytes, candidates: list[str]) -> str:
         and "," not in lines[0]
         and all(re.fullmatch(r"-?[\d.]+(,\d+)?|[^,]*", line) for line in lines[1:])
         and candidates == [","]
+        and ("," in bare or not re.search(r"\.(\d\d?|\d{4,})\b", bare))
     ):
         # One column of numbers with decimal commas, unless some line is a header for two.
         return ";"

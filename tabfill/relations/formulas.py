@@ -141,17 +141,17 @@ def _search(terms: Values, goal: Values, tolerance: Values, ranked: np.ndarray, 
     suspects = ranked[:SUSPECTS]
     patterns, unknown = _sign_patterns(len(suspects), most), np.isnan(terms[:, suspects])
     compared = np.abs(patterns) @ unknown.T == 0
-    gaps = np.abs(goal - patterns @ np.nan_to_num(terms[:, suspects]).T) * compared
+    gaps = (goal - patterns @ np.nan_to_num(terms[:, suspects]).T) * compared
     counts = compared.sum(axis=1)
     signs = np.zeros((len(patterns), terms.shape[1]))
     signs[:, suspects] = patterns
-    exact = (counts >= LEAST_EVIDENCE) & ((gaps > tolerance).sum(axis=1) <= 3 * MOST_MISSES * counts)
+    exact = (counts >= LEAST_EVIDENCE) & ((np.abs(gaps) > tolerance).sum(axis=1) <= 3 * MOST_MISSES * counts)
     if exact.any() or len(ranked) <= SUSPECTS:
         return list(signs[exact][:8])
     # A term far smaller than the others escapes the linear model, but stands out in what the others leave.
-    sizes = np.where(counts >= LEAST_EVIDENCE, gaps.sum(axis=1) / counts.clip(1), np.inf) * 1.5 ** np.abs(patterns).sum(
-        axis=1
-    )
+    # What they leave is measured about its mean, or any steady column would pass for the missing term.
+    spreads = np.abs(gaps - (gaps.sum(axis=1) / counts.clip(1))[:, None] * compared).sum(axis=1) / counts.clip(1)
+    sizes = np.where(counts >= LEAST_EVIDENCE, spreads, np.inf) * 1.5 ** np.abs(patterns).sum(axis=1)
     best = signs[sizes.argmin()]
     left = most - int(np.abs(best).sum())
     if not left or not sizes.min() < goal.std():
@@ -166,5 +166,5 @@ def _search(terms: Values, goal: Values, tolerance: Values, ranked: np.ndarray, 
         likeness = np.nan_to_num(np.abs(rest[rows] @ centred) / np.linalg.norm(centred, axis=0))
     return [
         best + more
-        for more in _search(terms[rows], rest[rows], tolerance[rows], others[np.argsort(-likeness)[:SUSPECTS]], left)
+        for more in _search(terms[rows], rest[rows], tolerance[rows], others[np.argsort(-likeness)], left)
     ]
