@@ -18,7 +18,6 @@ from tabfill.options import Modelling, Reading
 from tabfill.relations import Formula, Lookup
 
 FORMAT_VERSION = 2
-"""Format 1 differs only in lacking some settings, whose defaults repeat its behaviour."""
 MANIFEST = "tabfill.json"
 MOST_BYTES = 1 << 30
 HEAD_BYTES = 30 + len(MANIFEST)
@@ -135,6 +134,9 @@ def read_checkpoint(stream: IO[bytes], name: str) -> Checkpoint:
         if type(problem) is TabfillError:
             raise
         raise damaged(name, "it is cut short" if "not a zip file" in str(problem) else problem) from None
+    if manifest.format_version == 1 and "marginals/discrete" in arrays:
+        # Format 1 had no logarithmic intervals. The settings that it lacks are off by default.
+        arrays["calibration/origins"] = np.zeros(arrays["marginals/discrete"].shape, np.float32)
     return Checkpoint(manifest, arrays)
 
 

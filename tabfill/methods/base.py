@@ -13,6 +13,7 @@ import numpy as np
 from tabfill.errors import UsageError, quoted, unknown_name
 from tabfill.methods.layout import Layout, Marginals, Matrix, Tree
 
+FEWEST_ROWS_TO_HOLD_OUT = 12
 SWITCHES = {"1": True, "true": True, "on": True, "yes": True, "0": False, "false": False, "off": False, "no": False}
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from tabfill.methods.layout import Mask, Matrix
 
 # The first is too slight to show in float32.
-BENDS = np.array([2**-40, 0.05, 0.1, 0.15, 0.22, 0.3, 0.4, 0.52, 0.66, 0.85, 1.1, -0.1, -0.22, -0.4, -0.66], np.float32)
-REACH = (-0.93, 12.0)
+BENDS = np.array([2**-40, *np.geomspace(0.06, 3, 18), *-np.geomspace(0.1, 2, 7)], np.float32)
+REACH = (-0.95, 15.0)
 """Beyond these values of s·z the curve goes on as a line, so that any number can be bent and none explodes."""
 SPIKE_SHARE = 0.3
 """A column with so much on one value has a likelihood that any bend can cheat, and stays straight."""

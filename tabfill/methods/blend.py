@@ -89,7 +89,7 @@ class Blend(Method):
             keep = (batch.luck >= round(256 * self.dropout)).astype(jnp.float32) / (1 - self.dropout)
 
         def loss_of(params: Tree) -> jax.Array:
-            means, knots, classes = self._forward(params, marginals, features, linear, keep)
+            means, knots, classes = self._forward(variables | {"params": params}, marginals, features, linear, keep)
             numbers = cells.number_loss(means, truth)
             numbers += self.distribution_weight * cells.knot_loss(knots, truth, marginals)
             losses = jnp.concatenate([numbers, cells.class_loss(classes, truth, layout)], axis=1)
@@ -102,12 +102,12 @@ class Blend(Method):
     def predict(self, variables: Tree, marginals: Marginals, rows: jax.Array, noise: jax.Array) -> Estimates:
         count = self.layout.numbers
         features, linear = self._read(variables, marginals, rows)
-        means, knots, classes = self._forward(variables["params"], marginals, features, linear)
+        means, knots, classes = self._forward(variables, marginals, features, linear)
         knots = jnp.exp(knots)
         shares = jnp.broadcast_to(marginals.class_shares[None], classes.shape)
         linear_classes = shares.at[:, self._dimensions[count:] - count].set(linear[:, count:].clip(0, 1))
         centres = (knots * marginals.knots[None]).sum(axis=2)
-        guesses = [means, linear[:, :count]]
+        guesses = [means, self._unbend(variables["gaussian"], linear[:, :count])]
         if self.leash:
             # One mistyped cell throws a linear guess far off, and hardly moves the distribution.
             reach = self.leash * jnp.sqrt((knots * jnp.square(marginals.knots[None] - centres[..., None])).sum(axis=2))
@@ -119,10 +119,10 @@ class Blend(Method):
         )
 
     def _read(self, variables: Tree, marginals: Marginals, rows: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """The network's input, and the rows as the Gaussian completes them."""
+        """The network's input, and the rows as the Gaussian completes them, still bent."""
         layout, partner = self.layout, variables["gaussian"]
         shown = cells.unpack(rows, layout)
-        centred, linear = self._complete(partner, shown)
+        centred = self._complete(partner, shown)
         usual = 1 - jnp.cumsum(marginals.knot_shares, axis=1)[None, :, :-1]
         bins = (cells.thermometer(shown.numbers, marginals) - usual) * shown.known[:, : layout.numbers, None]
         classes = (shown.one_hot - marginals.class_shares[None]) * shown.known[:, layout.numbers + layout.owners]
@@ -131,31 +131,37 @@ class Blend(Method):
             # Small gaps between closely related columns, such as price for weight, are otherwise slow to learn.
             scales = jax.lax.rsqrt(gaussian.diagonal(partner))
             parts.append(cells.soft_clip(gaussian.times_precision(partner, centred) * scales))
-        return jnp.concatenate(parts, axis=1), linear
+        return jnp.concatenate(parts, axis=1), (centred + partner["mean"][None]) / self._weights[None]
 
-    def _complete(self, partner: gaussian.Gaussian, shown: cells.Cells) -> tuple[jax.Array, jax.Array]:
-        """The Gaussian's entries with its means in the holes: bent and centred, and on the matrix's own scale."""
-        count = self.layout.numbers
+    def _complete(self, partner: gaussian.Gaussian, shown: cells.Cells) -> jax.Array:
+        """The Gaussian's entries, bent and centred, with its means in the holes."""
         if self.bend:
             shown = shown._replace(numbers=bending.bend(shown.numbers, partner["bends"][None]))
         known = shown.known[:, self.layout.flat_owners[self._dimensions]]
         centred = (shown.flat[:, self._dimensions] * self._weights[None] - partner["mean"][None]) * known
-        centred = gaussian.complete(partner, centred, 1 - known, self.solver_steps, loop=partial(jax.lax.fori_loop, 0))
-        numbers, classes = jnp.split((centred + partner["mean"][None]) / self._weights[None], [count], axis=1)
-        if self.bend:
-            # The mean of a log-normal lies half a variance above its median.
-            lift = partner["bends"][None] / gaussian.diagonal(partner)[:, :count] / 2
-            numbers = bending.unbend(numbers + lift, partner["bends"][None])
-        return centred, jnp.concatenate([numbers, classes], axis=1)
+        loop = partial(jax.lax.fori_loop, 0)
+        return jnp.asarray(gaussian.complete(partner, centred, 1 - known, self.solver_steps, loop=loop))
+
+    def _unbend(self, partner: gaussian.Gaussian, numbers: jax.Array) -> jax.Array:
+        if not self.bend:
+            return numbers
+        # The mean of a log-normal lies half a variance above its median.
+        lift = partner["bends"][None] / gaussian.diagonal(partner)[:, : self.layout.numbers] / 2
+        return jnp.asarray(bending.unbend(numbers + lift, partner["bends"][None]))
 
     def _forward(
-        self, params: Tree, marginals: Marginals, features: jax.Array, linear: jax.Array, keep: jax.Array | None = None
+        self,
+        variables: Tree,
+        marginals: Marginals,
+        features: jax.Array,
+        linear: jax.Array,
+        keep: jax.Array | None = None,
     ) -> tuple[jax.Array, jax.Array, jax.Array]:
         count = self.layout.numbers
-        shifts, logits = network.apply(params, features, count, keep)
+        shifts, logits = network.apply(variables["params"], features, count, keep)
         knots, classes = jnp.split(logits, [count * self.layout.knots], axis=1)
         return (
-            linear[:, :count] + 0.5 * shifts,
+            self._unbend(variables["gaussian"], linear[:, :count] + 0.5 * shifts),
             cells.knot_log_odds(3 * knots, marginals),
             cells.class_log_odds(2 * classes, self.layout, marginals),
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tabfill.methods.layout import Layout, Marginals, Mask, Matrix
-from tabfill.methods.predictive import Bins, Distribution, sharpen
+from tabfill.methods.predictive import Bins, Distribution, log_origin, sharpen
 from tabfill.methods.stacking import Forecast
 
 COVERAGES = np.concatenate([np.linspace(0, 0.9, 19), np.linspace(0.91, 1, 10)])
@@ -21,6 +21,8 @@ class Calibration(NamedTuple):
     """For each number column, the central share of its distribution that covers each of COVERAGES."""
     powers: Matrix
     """For each category column, the power that its probabilities are raised to."""
+    origins: Matrix
+    """For each number column, its `log_origin`."""
 
     def level(self, column: int, coverage: float) -> float:
         return float(np.interp(coverage, COVERAGES, self.levels[column]))
@@ -53,6 +55,7 @@ def calibrate(
     spreads, powers = np.ones((layout.numbers, 2), np.float32), np.ones(len(layout.sizes), np.float32)
     levels = np.tile(COVERAGES.astype(np.float32), (layout.numbers, 1))
     trust = np.zeros((layout.numbers, 1))
+    origins = np.array([log_origin(grid) for grid in marginals.grid], np.float32) * ~marginals.discrete
     needed = []
     for column in np.flatnonzero(hidden.any(axis=0) & layout.targets).tolist():
         rows = np.flatnonzero(hidden[:, column])
@@ -61,14 +64,18 @@ def calibrate(
         if column >= layout.numbers:
             powers[column - layout.numbers] = _best_power(forecast.classes[rows, layout.span(column)], true, evidence)
             continue
-        distribution = Bins(marginals, column).distribution(forecast.means[rows, column], forecast.knots[rows, column])
+        bins = Bins(marginals, column, origins[column])
+        distribution = bins.distribution(forecast.means[rows, column], forecast.knots[rows, column])
         deviations = distribution.deviations()
-        spreads[column] = _fit_spread(deviations, float(np.abs(true - distribution.means).mean()))
+        # On a logarithmic scale the spread moves the centre, and so the errors that it is fitted to.
+        for _ in range(2 if origins[column] else 1):
+            errors = bins.scaled(true) - distribution.locations(stretches(deviations, spreads[column]))
+            spreads[column] = _fit_spread(deviations, float(np.abs(errors).mean()))
         needed.append(_levels_needed(distribution, true, stretches(deviations, spreads[column])))
         levels[column], trust[column] = np.quantile(needed[-1], COVERAGES), evidence / (evidence + PRIOR_CELLS)
     if needed:
         levels = (trust * levels + (1 - trust) * np.quantile(np.concatenate(needed), COVERAGES)).astype(np.float32)
-    return Calibration(spreads, levels, powers)
+    return Calibration(spreads, levels, powers, origins)
 
 
 def _levels_needed(distribution: Distribution, true: Matrix, stretch: Matrix) -> Matrix:

@@ -74,7 +74,7 @@ class Model:
             [programs_for(method, runtime.choose_device(0)).variable_shapes] * method.members,
             marginal_shapes(layout),
             Weights(shape(method.experts[0], numbers), shape(method.experts[1], categories)),
-            Calibration(shape(numbers, 2), shape(numbers, len(COVERAGES)), shape(categories)),
+            Calibration(shape(numbers, 2), shape(numbers, len(COVERAGES)), shape(categories), shape(numbers)),
         )
         return cls(method, **jax.tree.map_with_path(take, shapes))
 
@@ -153,7 +153,7 @@ class Model:
 
     @cached_property
     def _bins(self) -> list[Bins]:
-        return [Bins(self.marginals, column) for column in range(self.layout.numbers)]
+        return [Bins(self.marginals, column, origin) for column, origin in enumerate(self.calibration.origins)]
 
     def _programs(self, runtime: Runtime, matrix: Matrix) -> Programs:
         # One device serves every batch, since two would round differently.

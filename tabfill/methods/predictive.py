@@ -9,6 +9,9 @@ from tabfill.methods.layout import GRID_LEVELS, Marginals, Matrix, nearness
 IMPLAUSIBLE = 0.1
 """A value is never the fill if it is less likely than this share of the likeliest."""
 SPIKE_SHARE = 0.05
+SKEWED = 2.5
+"""A column is skewed if one tail reaches this many times as far from the median as the other."""
+CLOSEST_ORIGIN = 1e-5
 LOGIT_PER_DEVIATION = 1.7
 
 
@@ -51,46 +54,78 @@ def tilt(luck: Matrix, scores: Matrix, observed: float, rng: np.random.Generator
     return (luck * odds / (luck * odds + 1 - luck)).astype(np.float32)
 
 
-class Distribution(NamedTuple):
-    """For some holes of a number column, the chance of each bin of that column's own distribution."""
+def log_origin(grid: Matrix) -> float:
+    """The point just outside a skewed column from which its logarithm is about symmetrical, or 0 if it needs none."""
+    low, middle, high = np.interp((0.05, 0.5, 0.95), GRID_LEVELS, grid).tolist()
+    if middle - low > SKEWED * (high - middle):
+        return -log_origin(-grid[::-1])
+    near, far = middle - low, high - middle
+    if far <= SKEWED * near or near < CLOSEST_ORIGIN:
+        return 0.0
+    return min(middle - near * far / (far - near), float(grid[0]) - max((low - float(grid[0])) / 4, CLOSEST_ORIGIN))
 
-    lows: Matrix
-    highs: Matrix
-    fixed: Any
-    """The bins that are one frequent value, which is drawn exactly."""
+
+class Distribution(NamedTuple):
+    """For some holes of a number column, the chance of each of its bins. The rest is on the bins' own scale."""
+
+    bins: "Bins"
     chances: Matrix
     centres: Matrix
     means: Matrix
+    lifts: Matrix
+    """How far a logarithmic scale puts the mean above the centre."""
+
+    def locations(self, stretches: Matrix) -> Matrix:
+        """Where the centres must move to, for the means to be the blended ones."""
+        return np.asarray(self.means - np.square(stretches) * self.lifts)
 
     def quantile(self, levels: Any, stretches: Matrix) -> Matrix:
-        """Values move from the network's centre to the blended mean, and are stretched about it."""
-        bins, depth = pick(self.chances, levels)
-        values = self.lows[bins] + depth * (self.highs[bins] - self.lows[bins])
-        moved = np.clip(self.means + stretches * (values - self.centres), self.lows[0], self.highs[-1])
-        return np.where(self.fixed[bins], values, moved).astype(np.float32)
+        """Values move from the network's centre to the blended one, and are stretched about it."""
+        bins, (chosen, depth) = self.bins, pick(self.chances, levels)
+        values = bins.lows[chosen] + depth * (bins.highs[chosen] - bins.lows[chosen])
+        moved = np.clip(self.locations(stretches) + stretches * (values - self.centres), bins.lows[0], bins.highs[-1])
+        return np.where(bins.fixed[chosen], bins.middles[chosen], bins.unscaled(moved)).astype(np.float32)
 
     def deviations(self) -> Matrix:
         """The expected distance from the centre."""
-        return (self.chances * np.abs((self.lows + self.highs) / 2 - self.centres[:, None])).sum(axis=1) + 1e-9
+        distances = np.abs((self.bins.lows + self.bins.highs) / 2 - self.centres[:, None])
+        return (self.chances * distances).sum(axis=1) + 1e-9
 
 
 class Bins:
-    """Spreads each knot's probability over the column's own values near it, which keeps spikes and tails."""
+    """Spreads each knot's probability over the column's own values near it, which keeps spikes and tails.
 
-    def __init__(self, marginals: Marginals, column: int) -> None:
+    Given an origin, it works on the logarithm of the distance from it, so that small values get narrow intervals.
+    """
+
+    def __init__(self, marginals: Marginals, column: int, origin: float) -> None:
         knots, grid = np.unique(marginals.knots[column]), marginals.grid[column]
+        self._origin, self._range = np.float32(origin), (grid[0], grid[-1])
         if marginals.discrete[column]:
-            self.lows = self.highs = knots
+            lows = highs = knots
             self.fixed, self.shares = np.ones(len(knots), bool), np.eye(len(knots), dtype=np.float32)
-            return
-        self.lows, self.highs, widths = grid[:-1], grid[1:], np.diff(GRID_LEVELS)
-        flat = self.lows == self.highs
-        self.fixed = flat & ((self.lows[:, None] == self.lows) @ (widths * flat) >= SPIKE_SHARE)
-        masses = nearness((self.lows + self.highs) / 2, knots).T * widths + 1e-12
-        self.shares = (masses / masses.sum(axis=1, keepdims=True)).astype(np.float32)
+        else:
+            lows, highs, widths = grid[:-1], grid[1:], np.diff(GRID_LEVELS)
+            flat = lows == highs
+            self.fixed = flat & ((lows[:, None] == lows) @ (widths * flat) >= SPIKE_SHARE)
+            masses = nearness((lows + highs) / 2, knots).T * widths + 1e-12
+            self.shares = (masses / masses.sum(axis=1, keepdims=True)).astype(np.float32)
+        self.lows, self.highs, self.middles = self.scaled(lows), self.scaled(highs), (lows + highs) / 2
+
+    def scaled(self, scores: Matrix) -> Matrix:
+        if not self._origin:
+            return scores
+        return np.asarray(-np.sign(self._origin) * np.log(np.abs(scores.clip(*self._range) - self._origin)))
+
+    def unscaled(self, values: Matrix) -> Matrix:
+        if not self._origin:
+            return values
+        side = -np.sign(self._origin)
+        return np.asarray(self._origin + side * np.exp(side * values))
 
     def distribution(self, means: Matrix, knot_chances: Matrix) -> Distribution:
         # einsum, unlike BLAS, adds in the same order whatever the number of rows.
         chances = np.einsum("hk,kb->hb", knot_chances[:, : len(self.shares)], self.shares)
         centres = (chances * ((self.lows + self.highs) / 2)).sum(axis=1)
-        return Distribution(self.lows, self.highs, self.fixed, chances, centres, means)
+        lifts = self.scaled((chances * self.middles).sum(axis=1)) - centres
+        return Distribution(self, chances, centres, self.scaled(means), lifts)

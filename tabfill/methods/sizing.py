@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tabfill.methods import gaussian
-from tabfill.methods.base import Job
+from tabfill.methods.base import FEWEST_ROWS_TO_HOLD_OUT, Job
 
 TINY_ROWS = 300
 """Fewer rows than this hold out too few to tell whether training still gains."""
@@ -67,6 +67,9 @@ def choose_settings(job: Job) -> dict[str, Any]:
 
 def _plan(job: Job) -> Plan:
     rows, columns = job.rows, job.layout.columns
+    if rows < FEWEST_ROWS_TO_HOLD_OUT:
+        # Nothing could check a network. Untrained, it gives each column's own distribution.
+        return Plan(48, 1, 128, 0.0, 0.0, 1, 2, FAST_WORK)
     if job.effort == "fast":
         if rows < SMALL_ROWS:
             return Plan(48, 1, 128, 0.04, 0.1, 100, 2, STANDARD_WORK)

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from tabfill.errors import TabfillError
-from tabfill.methods.base import Batch, Estimates, Method
+from tabfill.methods.base import FEWEST_ROWS_TO_HOLD_OUT, Batch, Estimates, Method
 from tabfill.methods.compiled import STEPS_PER_CALL, Programs, programs_for
 from tabfill.methods.layout import Layout, Marginals, Mask, Matrix, Tree
 
@@ -22,7 +22,6 @@ CHECKS = 8
 STILL_GAINING = 0.95
 LATER_BONUS = 1.02
 """Held-out errors are noisy, so a later checkpoint wins unless it is clearly the worse."""
-FEWEST_ROWS_TO_HOLD_OUT = 12
 OWN_PATTERN_SHARE = 0.25
 SPARSE_ROW_SHARE = 0.02
 

@@ -165,6 +165,5 @@ def _search(terms: Values, goal: Values, tolerance: Values, ranked: np.ndarray, 
         )
         likeness = np.nan_to_num(np.abs(rest[rows] @ centred) / np.linalg.norm(centred, axis=0))
     return [
-        best + more
-        for more in _search(terms[rows], rest[rows], tolerance[rows], others[np.argsort(-likeness)], left)
+        best + more for more in _search(terms[rows], rest[rows], tolerance[rows], others[np.argsort(-likeness)], left)
     ]

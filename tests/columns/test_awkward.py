@@ -184,3 +184,14 @@ def test_the_sample_is_uniform_and_the_checkpoint_does_not_grow(cli):
     cli("fit", "in.parquet", "-o", "m.tabfill", "--set", "steps=10,members=1,width=8")
     assert Path("m.tabfill").stat().st_size < 30_000
     assert float(re.search(rb'"centre":([\d.]+)', Path("m.tabfill").read_bytes())[1]) == pytest.approx(74.5, abs=0.5)
+
+
+def test_a_small_term_is_not_mistaken_for_a_steady_column(cli):
+    rng = np.random.default_rng(0)
+    steady = pl.DataFrame((20 + rng.normal(size=(1200, 5)) @ rng.normal(size=(5, 140))).round(2))
+    steady += pl.DataFrame(rng.normal(size=steady.shape).round(2))
+    table = steady.with_columns(
+        gross=rng.integers(1000, 9000, 1200), tax=rng.integers(900, size=1200), fee=rng.integers(90, size=1200)
+    ).with_columns(net=pl.col("gross") - pl.col("tax") - pl.col("fee"))
+    punch(table, 0.15).write_csv("in.csv")
+    assert "follows from 'gross', 'tax', 'fee'" in cli("inspect", "in.csv").out

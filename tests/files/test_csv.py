@@ -206,3 +206,9 @@ def test_observed_cells_never_change_and_no_holes_means_no_change(cli, model, ro
         )
     Path("out.csv").write_bytes(content)
     assert cli("impute", "out.csv", "--type", "note=text").data == content
+
+
+@pytest.mark.parametrize(("number", "header"), [("{}.5", "v,v_imputed"), ("{},5", "v;v_imputed")])
+def test_one_column_gains_the_separator_that_suits_its_decimals(cli, number, header):
+    Path("in.csv").write_text("v\nNA\n" + "".join(number.format(row) + "\n" for row in range(8)))
+    assert cli("impute", "in.csv", "--flags").out.splitlines()[0] == header

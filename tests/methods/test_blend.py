@@ -53,3 +53,21 @@ def test_replicas_learn_one_network_whatever_the_threads():
         for threads in (1, 2)
     )
     assert alone.equals(together) and error(truth, holed, alone, "price") < 0.4
+
+
+def test_small_values_of_a_skewed_column_get_narrow_intervals():
+    def plots(rows, seed):
+        rng = np.random.default_rng(seed)
+        size = np.exp(rng.normal(3, 1.2, rows))
+        return pl.DataFrame({"size": size, "price": 1000 * size**1.3 * np.exp(rng.normal(0, 0.15, rows))})
+
+    truth = plots(1000, seed=1)
+    filled = tabfill.fit(plots(600, 0)).fill(truth.with_columns(price=pl.lit(None, pl.Float64)), interval=0.9)
+    assert truth["price"].is_between(filled["price_low"], filled["price_high"]).mean() > 0.8
+    assert ((filled["price_high"] - filled["price_low"]) / truth["price"]).median() < 3
+
+
+def test_a_handful_of_rows_claims_no_certainty():
+    tiny = pl.DataFrame({"a": [1, 2, None, 4, 5], "b": [10, None, 1000, 10_000, 100_000]})
+    filled = tabfill.fit(tiny).fill(tiny, interval=0.9)
+    assert filled["b_low"][1] < filled["b_high"][1] and filled["a_low"][2] < filled["a_high"][2]
