@@ -16,6 +16,8 @@ from tabfill.methods.layout import Indices, Marginals, Matrix, Tree
 if TYPE_CHECKING:
     from tabfill.methods.optimisers import Optimiser
 
+HEAVY_KURTOSIS = 6
+
 
 @dataclass(frozen=True)
 class Blend(Method):
@@ -61,10 +63,11 @@ class Blend(Method):
         layout, size = self.layout, len(self._dimensions)
         inputs = size * (1 + self.surprises) + layout.numbers * (layout.knots - 1) + layout.classes + layout.columns
         outputs = layout.numbers * (1 + layout.knots) + layout.classes
-        sizes = {
+        sizes: Tree = {
             "params": network.shapes(inputs, self.width, self.depth, outputs, layout.numbers),
             "gaussian": gaussian.shapes(size) | ({"bends": (layout.numbers,)} if self.bend else {}),
         }
+        sizes |= {"leashes": (layout.numbers,)} if self.leash else {}
         return jax.tree.map(
             partial(jax.ShapeDtypeStruct, dtype=jnp.float32), sizes, is_leaf=lambda node: isinstance(node, tuple)
         )
@@ -75,7 +78,14 @@ class Blend(Method):
         for name in params.keys() & {"heads", "products"}:
             params[name]["kernel"] *= 0
         flat = gaussian.flatten(rows[rng.permutation(len(rows))[:10_000]], self.layout, self._dimensions)
-        return {"params": params, "gaussian": gaussian.fit(flat, self.layout.numbers, rng, self.bend)}
+        variables = {"params": params, "gaussian": gaussian.fit(flat, self.layout.numbers, rng, self.bend)}
+        if self.leash:
+            # Where extreme values are real, a guess must be free to follow them.
+            kurtosis = np.nan_to_num(rows[:, : self.layout.numbers] ** 4).sum(axis=0) / np.maximum(
+                marginals.observed[: self.layout.numbers], 1
+            )
+            variables["leashes"] = self.leash * np.maximum(1, kurtosis / HEAVY_KURTOSIS)
+        return variables
 
     def begin(self, variables: Tree, marginals: Marginals, key: jax.Array) -> Tree:
         return self._optimiser.begin(variables["params"])
@@ -110,7 +120,8 @@ class Blend(Method):
         guesses = [means, self._unbend(variables["gaussian"], linear[:, :count])]
         if self.leash:
             # One mistyped cell throws a linear guess far off, and hardly moves the distribution.
-            reach = self.leash * jnp.sqrt((knots * jnp.square(marginals.knots[None] - centres[..., None])).sum(axis=2))
+            variances = (knots * jnp.square(marginals.knots[None] - centres[..., None])).sum(axis=2)
+            reach = variables["leashes"][None] * jnp.sqrt(variances)
             guesses = [guess.clip(centres - reach, centres + reach) for guess in guesses]
         return Estimates(
             means=jnp.stack([guesses[0], centres, guesses[1], jnp.zeros_like(means)]),
@@ -143,11 +154,7 @@ class Blend(Method):
         return jnp.asarray(gaussian.complete(partner, centred, 1 - known, self.solver_steps, loop=loop))
 
     def _unbend(self, partner: gaussian.Gaussian, numbers: jax.Array) -> jax.Array:
-        if not self.bend:
-            return numbers
-        # The mean of a log-normal lies half a variance above its median.
-        lift = partner["bends"][None] / gaussian.diagonal(partner)[:, : self.layout.numbers] / 2
-        return jnp.asarray(bending.unbend(numbers + lift, partner["bends"][None]))
+        return jnp.asarray(gaussian.unbent_means(partner, numbers)) if self.bend else numbers
 
     def _forward(
         self,

@@ -19,6 +19,7 @@ DENSE_LIMIT = 256
 RANK = 48
 ROUNDS = 12
 ROWS_FOR_BENDS = 2000
+BEND_BONUS = 1.01
 CLASS_WEIGHT = 2.0
 """Scales a one-hot entry so that an even split has the variance of a z-score."""
 
@@ -98,19 +99,44 @@ def fit(flat: Matrix, numbers: int, rng: np.random.Generator, bent: bool = False
     sample = flat[rng.permutation(max(count, min(wanted, 3000, 300_000 // max(size, 1))))[:wanted] % count]
     if not bent:
         return _expect_and_maximise(sample, numbers, count, ROUNDS, rng)[0]
-    scores = sample[: min(count, ROWS_FOR_BENDS), :numbers]
+    bends = _choose_bends(sample[: min(count, ROWS_FOR_BENDS)], numbers, count, rng)
+    return _expect_and_maximise(_bent(sample, bends), numbers, count, ROUNDS, rng)[0] | {"bends": bends}
 
-    def fit_with(bends: Matrix, rows: Matrix, rounds: int) -> tuple[Gaussian, Matrix]:
-        rows = np.concatenate([bending.bend(rows[:, :numbers], bends), rows[:, numbers:]], axis=1)
-        return _expect_and_maximise(rows, numbers, count, rounds, rng)
 
-    bends = bending.likeliest(scores, ~np.isnan(scores))
-    for _ in range(2 if numbers > 1 and size <= DENSE_LIMIT else 0):
-        # What straightens a column's relations matters more than what evens out its own skew.
-        rough, drawn = fit_with(bends, sample[: len(scores)], ROUNDS // 2)
-        guesses = drawn - times_precision(rough, drawn) / diagonal(rough)
-        bends = bending.likeliest(scores, ~np.isnan(scores), guesses)
-    return fit_with(bends, sample, ROUNDS)[0] | {"bends": bends}
+def _bent(rows: Matrix, bends: Matrix) -> Matrix:
+    return np.concatenate([bending.bend(rows[:, : len(bends)], bends), rows[:, len(bends) :]], axis=1)
+
+
+def _choose_bends(rows: Matrix, numbers: int, count: int, rng: np.random.Generator) -> Matrix:
+    scores, seed = rows[:, :numbers], rng.integers(2**32)
+    known, straight = ~np.isnan(scores), np.full(numbers, bending.BENDS[0])
+
+    def try_out(bends: Matrix) -> tuple[Matrix, Matrix]:
+        """A rough fit's guess at each number from the others, and each column's error on the unbent scale."""
+        rough, drawn = _expect_and_maximise(
+            _bent(rows, bends), numbers, count, ROUNDS // 2, np.random.default_rng(seed)
+        )
+        guesses = (drawn - times_precision(rough, drawn) / diagonal(rough) + rough["mean"])[:, :numbers]
+        squares = np.square(unbent_means(rough | {"bends": bends}, guesses) - scores)
+        return guesses, np.sqrt(np.nansum(squares, axis=0) / np.maximum(known.sum(axis=0), 1))
+
+    bends = bending.likeliest(scores, known)
+    if numbers < 2:
+        return bends
+    # What straightens a column's relations matters more than what evens out its own skew.
+    for _ in range(2 if rows.shape[1] <= DENSE_LIMIT else 0):
+        bends = bending.likeliest(scores, known, try_out(bends)[0])
+    # Likelihood also bends amounts that add up, for their uneven noise, and a bend spoils a sum.
+    bent_errors, straight_errors = try_out(bends)[1], try_out(straight)[1]
+    some = np.where(bent_errors <= BEND_BONUS * straight_errors, bends, straight)
+    errors = [bent_errors.mean(), try_out(some)[1].mean(), BEND_BONUS * straight_errors.mean()]
+    return np.asarray([bends, some, straight][int(np.argmin(errors))])
+
+
+def unbent_means(gaussian: Gaussian, bent: Any) -> Any:
+    """The mean of a log-normal lies half a variance above its median."""
+    bends = gaussian["bends"][None]
+    return bending.unbend(bent + bends / diagonal(gaussian)[:, : bent.shape[1]] / 2, bends)
 
 
 def _expect_and_maximise(

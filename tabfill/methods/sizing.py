@@ -73,7 +73,7 @@ def _plan(job: Job) -> Plan:
     if job.effort == "fast":
         if rows < SMALL_ROWS:
             return Plan(48, 1, 128, 0.04, 0.1, 100, 2, STANDARD_WORK)
-        return Plan(48, 2, 512, 0.06, 0.0, 30 * rows / 512, 1, FAST_WORK * max(1, min(columns, 60) / 10) ** 1.2)
+        return Plan(48, 2, 512, 0.06, 0.0, 30 * rows / 512, 1, FAST_WORK * max(1, min(columns, 60) / 10) ** 1.4)
     if job.effort == "best":
         if rows < SMALL_ROWS:
             return Plan(64, 2, 128, 0.025, 0.15, 200, 24, BEST_WORK)
@@ -84,7 +84,7 @@ def _plan(job: Job) -> Plan:
         return Plan(48, 1, 128, 0.04, 0.1, 100 if rows < TINY_ROWS else 170, 4, 2.3 * STANDARD_WORK)
     width, depth = (64, 3) if columns <= 20 else (96, 2)
     if rows < LARGE_ROWS:
-        return Plan(width, depth, 512, 0.025, 0.0, 80 * rows / 512, 2, 2.3 * STANDARD_WORK)
+        return Plan(width, depth, 512, 0.025, 0.0, 80 * rows / 512, 2, 3 * STANDARD_WORK)
     # A large table is short of steps rather than of rows, so one network gains as much as two would.
     work = STANDARD_WORK * float(np.clip(rows * columns / 200_000, 1, 4)) ** 0.8
     return Plan(width, depth, 1024, 0.06, 0.0, 80 * rows / 1024, 1, work)
