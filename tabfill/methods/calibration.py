@@ -12,6 +12,7 @@ COVERAGES = np.concatenate([np.linspace(0, 0.9, 19), np.linspace(0.91, 1, 10)])
 POWERS = np.geomspace(0.4, 2.5, 15)
 PRIOR_CELLS = 100
 MOST_CELLS = 800
+ENSEMBLE_GAIN = 0.15
 
 
 class Calibration(NamedTuple):
@@ -50,12 +51,14 @@ def central_interval(distribution: Distribution, level: Matrix | float, stretch:
 
 
 def calibrate(
-    forecast: Forecast, truth: Matrix, hidden: Mask, repeats: float, marginals: Marginals, layout: Layout
+    forecast: Forecast, truth: Matrix, hidden: Mask, repeats: float, members: int, marginals: Marginals, layout: Layout
 ) -> Calibration:
     spreads, powers = np.ones((layout.numbers, 2), np.float32), np.ones(len(layout.sizes), np.float32)
     levels = np.tile(COVERAGES.astype(np.float32), (layout.numbers, 1))
     trust = np.zeros((layout.numbers, 1))
     origins = np.array([log_origin(grid) for grid in marginals.grid], np.float32) * ~marginals.discrete
+    # Held-out rows test one member at a time, and intervals lie about the average of all, which errs less.
+    gain = 1 + ENSEMBLE_GAIN * (1 - 1 / members)
     needed = []
     for column in np.flatnonzero(hidden.any(axis=0) & layout.targets).tolist():
         rows = np.flatnonzero(hidden[:, column])
@@ -71,7 +74,7 @@ def calibrate(
         for _ in range(2 if origins[column] else 1):
             errors = bins.scaled(true) - distribution.locations(stretches(deviations, spreads[column]))
             spreads[column] = _fit_spread(deviations, float(np.abs(errors).mean()))
-        needed.append(_levels_needed(distribution, true, stretches(deviations, spreads[column])))
+        needed.append(_levels_needed(distribution, true, gain * stretches(deviations, spreads[column])))
         levels[column], trust[column] = np.quantile(needed[-1], COVERAGES), evidence / (evidence + PRIOR_CELLS)
     if needed:
         levels = (trust * levels + (1 - trust) * np.quantile(np.concatenate(needed), COVERAGES)).astype(np.float32)

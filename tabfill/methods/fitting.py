@@ -47,7 +47,8 @@ def fit_model(
     estimates = join_estimates(member.estimates for member in members)
 
     weights = fit_weights(estimates, truth, trial.hidden, trial.repeats, layout)
-    calibration = calibrate(blend(estimates, weights, layout), truth, trial.hidden, trial.repeats, marginals, layout)
+    forecast = blend(estimates, weights, layout)
+    calibration = calibrate(forecast, truth, trial.hidden, trial.repeats, len(members), marginals, layout)
     # The scores come from rows that chose neither the checkpoint nor these weights.
     tuned = fit_weights(estimates, truth, trial.hidden & for_tuning[:, None], 2 * trial.repeats, layout)
     forecast = blend(estimates, tuned, layout)
