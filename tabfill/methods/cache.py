@@ -37,10 +37,12 @@ def load_or_compile(identity: str, device: Any, build: Callable[[], jax.stages.C
         path.touch()
         return program
     program = build()
-    with suppress(OSError):
+    # JAX declines to serialise some programs.
+    with suppress(OSError, ValueError, NotImplementedError):
+        # zlib is here for its checksum.
+        content = zlib.compress(pickle.dumps(serialize_executable.serialize(program)), 0)
         with tempfile.NamedTemporaryFile(dir=folder, delete=False) as stream:
-            # zlib is here for its checksum.
-            stream.write(zlib.compress(pickle.dumps(serialize_executable.serialize(program)), 0))
+            stream.write(content)
         os.replace(stream.name, path)
         _drop_least_used(folder)
     return program

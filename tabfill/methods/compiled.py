@@ -96,7 +96,8 @@ class Programs:
             # A GPU would otherwise multiply in reduced precision, and disagree with a CPU.
             with jax.default_matmul_precision("float32"):
                 placed = jax.sharding.SingleDeviceSharding(self.device)
-                return jax.jit(function, in_shardings=placed).lower(*arguments).compile(options)
+                lowered = jax.jit(function, in_shardings=placed).lower(*arguments)
+            return lowered.compile(options if self.device.platform == "cpu" else {})
 
         with self._locks[name]:
             if name not in self._programs:

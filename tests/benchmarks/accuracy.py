@@ -93,7 +93,7 @@ def plot(results, path):
         axes.scatter(part["seconds"], part["ratio"], label=imputer, **style)
     axes.axhline(1, color="grey", linewidth=0.8)
     axes.set(
-        xscale="log", xlabel="seconds, whole process", ylabel="error ÷ the best peer's on that table", ylim=(0.75, 1.7)
+        xscale="log", xlabel="seconds, whole process", ylabel="error ÷ the best peer's on that table", ylim=(0.65, 1.7)
     )
     figure.legend(loc="outside right upper", frameon=False)
     figure.savefig(path, dpi=110)
