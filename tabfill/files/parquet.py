@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import IO, Any
 
 import pyarrow as pa
@@ -89,8 +89,15 @@ class ParquetInput:
     def _find_empty_columns(self) -> frozenset[str]:
         metadata, schema = self.file.metadata, self.file.schema_arrow
         empty = {name for name, field in zip(self.names, schema, strict=True) if pa.types.is_null(field.type)}
+
+        @cache
+        def checked_group(group: int) -> Any:
+            # Damaged statistics make Arrow's reader raise, but abort the process if they are asked for directly.
+            next(self.file.iter_batches(1, row_groups=[group], use_threads=False), None)
+            return metadata.row_group(group)
+
         for leaf in range(metadata.num_columns if metadata.num_rows else 0):
-            groups = map(metadata.row_group, range(metadata.num_row_groups))
+            groups = map(checked_group, range(metadata.num_row_groups))
             if all(
                 (counts := group.column(leaf).statistics) is not None and counts.null_count == group.num_rows
                 for group in groups

@@ -95,7 +95,7 @@ class Programs:
             options |= {} if optimise and self.method.optimise else OLD_EMITTERS
             # A GPU would otherwise multiply in reduced precision, and disagree with a CPU.
             with jax.default_matmul_precision("float32"):
-                placed = jax.sharding.SingleDeviceSharding(self.device)
+                placed = jax.sharding.make_single_device_sharding(self.device)
                 lowered = jax.jit(function, in_shardings=placed).lower(*arguments)
             return lowered.compile(options if self.device.platform == "cpu" else {})
 

@@ -19,7 +19,7 @@ from common import HERE, TABFILL, measure
 
 from tabfill.cli.app import run
 
-SAMPLES = HERE.parent / "methods" / "format-1"
+SAMPLES = HERE.parent / "methods" / "format-2"
 PIECES = [
     b'"',
     b'""',

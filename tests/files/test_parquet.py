@@ -1,6 +1,7 @@
 """Parquet keeps its schema and metadata."""
 
 import datetime as dt
+import subprocess
 from decimal import Decimal
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tests.tables import QUICK, homes, punch
+from tests.tables import COMMAND, QUICK, homes, punch
 
 ROWS = range(120)
 
@@ -106,3 +107,14 @@ def test_converting_keeps_every_value(cli, model):
     ]
     cli("impute", "out.parquet", "-m", model, "-o", "back.tsv")
     assert Path("back.tsv").read_text().splitlines()[1].startswith("1\tAshby\t70.5\t2\t")
+
+
+def test_statistics_of_the_wrong_type_are_an_error_and_no_abort():
+    pq.write_table(pa.table({"a": ["x", "y"]}), "in.parquet", store_schema=False)
+    content = Path("in.parquet").read_bytes()
+    # In the footer's schema, the column's physical type goes from BYTE_ARRAY to DOUBLE, and its annotation goes too.
+    text, number = b"\x15\x0c\x25\x02\x18\x01a\x25\x00\x4c\x1c\x00\x00", b"\x15\x0a\x25\x02\x18\x07aaaaaaa"
+    assert text in content
+    Path("in.parquet").write_bytes(content.replace(text, number))
+    done = subprocess.run([*COMMAND, "inspect", "in.parquet"], capture_output=True, text=True)
+    assert done.returncode == 1 and "damaged" in done.stderr
