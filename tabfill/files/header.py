@@ -94,7 +94,7 @@ def _looks_like_names(row: list[str], below: list[list[str]], numeric: list[int]
             row[1 : max(map(len, below), default=0) - 1]
         )
         return not any(recurring) or (2 * sum(recurring) < len(recurring) and not has_holes) if below else True
-    if any(recurring) or len(set(numbers)) < len(numbers):
+    if not below or any(recurring) or len(set(numbers)) < len(numbers):
         return False
     if all(cell.isdecimal() for cell in numbers):
         step, next_row = _even_step(numbers), [below[0][at] for at in numeric if at < len(below[0])]
