@@ -6,6 +6,7 @@ lines run in NumPy for fitting and in JAX for predicting.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -111,8 +112,11 @@ def _choose_bends(rows: Matrix, numbers: int, count: int, rng: np.random.Generat
     scores, seed = rows[:, :numbers], rng.integers(2**32)
     known, straight = ~np.isnan(scores), np.full(numbers, bending.BENDS[0])
 
-    def try_out(bends: Matrix) -> tuple[Matrix, Matrix]:
+    # The search often settles early, and then asks about the same bends again.
+    @cache
+    def try_out(*chosen: np.float32) -> tuple[Matrix, Matrix]:
         """A rough fit's guess at each number from the others, and each column's error on the unbent scale."""
+        bends = np.array(chosen)
         rough, drawn = _expect_and_maximise(
             _bent(rows, bends), numbers, count, ROUNDS // 2, np.random.default_rng(seed)
         )
@@ -125,11 +129,11 @@ def _choose_bends(rows: Matrix, numbers: int, count: int, rng: np.random.Generat
         return bends
     # What straightens a column's relations matters more than what evens out its own skew.
     for _ in range(2 if rows.shape[1] <= DENSE_LIMIT else 0):
-        bends = bending.likeliest(scores, known, try_out(bends)[0])
+        bends = bending.likeliest(scores, known, try_out(*bends)[0])
     # Likelihood also bends amounts that add up, for their uneven noise, and a bend spoils a sum.
-    bent_errors, straight_errors = try_out(bends)[1], try_out(straight)[1]
+    bent_errors, straight_errors = try_out(*bends)[1], try_out(*straight)[1]
     some = np.where(bent_errors <= BEND_BONUS * straight_errors, bends, straight)
-    errors = [bent_errors.mean(), try_out(some)[1].mean(), BEND_BONUS * straight_errors.mean()]
+    errors = [bent_errors.mean(), try_out(*some)[1].mean(), BEND_BONUS * straight_errors.mean()]
     return np.asarray([bends, some, straight][int(np.argmin(errors))])
 
 

@@ -112,13 +112,10 @@ def _guess(
     if is_product:
         terms = np.log(np.abs(np.where(terms == 0, np.nan, terms)))
     known = ~np.isnan(terms)
-    centred = np.where(known, terms - np.nansum(terms, axis=0) / known.sum(axis=0).clip(1), 0)
-    scores = (centred / (np.sqrt(np.square(centred).sum(axis=0) / known.sum(axis=0).clip(1)) + 1e-300)).astype(
-        np.float32
-    )
-    precision = gaussian.fit(
-        np.where(known, scores, np.nan), len(indices), rng, least_rows=250 if len(indices) <= 50 else 1500
-    )["precision"]
+    counts = known.sum(axis=0).clip(1)
+    centred = terms - np.nansum(terms, axis=0) / counts
+    scores = (centred / (np.sqrt(np.nansum(np.square(centred), axis=0) / counts) + 1e-300)).astype(np.float32)
+    precision = gaussian.fit(scores, len(indices), rng, least_rows=250 if len(indices) <= 50 else 1500)["precision"]
     for target in np.flatnonzero(
         precision.diagonal() * MOST_UNEXPLAINED > 1 if len(indices) > SUSPECTS else known.any(axis=0)
     ):
