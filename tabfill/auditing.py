@@ -7,6 +7,7 @@ from tabfill.columns.base import Flags, UnusedColumn, Values, marked
 from tabfill.columns.categories import CategoryColumn
 from tabfill.columns.inference import AMBIGUOUS_DATES, OTHER_TYPE
 from tabfill.columns.numbers import CodeColumn, NumberColumn
+from tabfill.columns.people import may_be_quoted
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import IGNORED, LABEL, Grid
 from tabfill.report import Report, Sighting
@@ -52,5 +53,6 @@ def _why_unused(column: UnusedColumn | None) -> str:
 def _sight(sighting: Sighting, found: Flags, series: pl.Series, start: int) -> None:
     if found.any() and not sighting.count:
         first = int(found.argmax())
-        sighting.row, sighting.example = start + first + 1, str(series[first]).strip()
+        cell = str(series[first]).strip()
+        sighting.row, sighting.example = start + first + 1, cell if may_be_quoted(cell) else ""
     sighting.count += int(found.sum())

@@ -11,6 +11,7 @@ from tabfill import relations
 from tabfill.auditing import audit
 from tabfill.columns.absence import inapplicable
 from tabfill.columns.base import Flags, Values
+from tabfill.columns.categories import CategoryColumn
 from tabfill.columns.dates import DateColumn
 from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.reader import SchemaReader
@@ -53,14 +54,12 @@ class Filler:
         filling: Filling,
         reading: Reading,
         constants: Mapping[str, str | None] = {},
-        report: Report | None = None,
     ) -> None:
-        """`constants` are columns that the table's path gives, and `report` is one to add to."""
+        """`constants` are columns that the table's path gives."""
         study = imputer.study
         self.imputer, self.filling, self.names = imputer, filling, names
         self.reader = SchemaReader(study.schema, names, reading, study.reading, constants)
-        self.report = report or Report({}, imputer.has_history, list(imputer.notes))
-        self.report.tallies |= {name: Tally(name) for name in names if name not in self.report.tallies}
+        self.report = Report({name: Tally(name) for name in names}, imputer.has_history, list(imputer.notes))
         self._empty_partitions = [name for name, value in constants.items() if value is None and name not in names]
         self._chosen = set(find_columns(filling.columns, names) or names)
         self._sources = {index: name for index, name in enumerate(self.reader.sources) if name is not None}
@@ -74,6 +73,12 @@ class Filler:
         self.refuse_clashes(
             [self._sources[index] + suffix for index in self.fillable for suffix in self._suffixes(index)]
         )
+
+    @property
+    def words(self) -> dict[str, tuple[str, ...]]:
+        """What fills may add to each column of categories."""
+        columns = {self._sources[index]: self.reader.columns[index] for index in self.fillable}
+        return {name: column.categories for name, column in columns.items() if isinstance(column, CategoryColumn)}
 
     def refuse_clashes(self, added: list[str]) -> None:
         if clashes := sorted(set(added) & set(self.names)):

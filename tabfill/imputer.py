@@ -69,9 +69,13 @@ class Imputer:
         progress: Progress = lambda _: None,
     ) -> Self:
         """Study a table. Training waits until something needs the model, which a file without holes never does."""
-        schema, grid, shares, notes = learn_schema(sample, reading, modelling, METHODS[modelling.method].takes_label)
+        schema, grid, shares, notes, traits = learn_schema(
+            sample, reading, modelling, METHODS[modelling.method].takes_label
+        )
         values = believable(schema.used, grid.values)
-        study = Study(rows, reading, modelling, schema, shares, find_relations(schema.used, values, schema.label))
+        study = Study(
+            rows, reading, modelling, schema, shares, find_relations(schema.used, values, schema.label, traits)
+        )
         imputer = cls(study, lambda: imputer._train(seed, progress), runtime)
         imputer.matrix, imputer.notes = imputer.encoding.matrix(values), notes
         return imputer

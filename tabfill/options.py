@@ -25,6 +25,8 @@ class Reading(Struct, frozen=True):
     date_format: str | None = None
     na: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    assumed_encoding: str | None = None
+    """In a model: the encoding that its history was read in, where nobody named one."""
 
     def __post_init__(self) -> None:
         if self.delimiter is not None and (

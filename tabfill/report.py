@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tabfill.errors import CheckFailed, listed, quoted
+from tabfill.files.copied import CopiedLines
 from tabfill.table import is_nameless
 
 REASONS = {
@@ -33,6 +34,10 @@ class Sighting:
     count: int = 0
     row: int = 0
     example: str = ""
+    """Empty where the cell could be personal."""
+
+    def describe(self, column: str) -> str:
+        return (f"{quoted(self.example)} in " if self.example else "") + f"{quoted(column)}, row {self.row}"
 
 
 @dataclass
@@ -81,7 +86,8 @@ class Report:
     """The model was fitted on another file, so this one can have drifted."""
     notes: list[str] = field(default_factory=list)
     rows: int = 0
-    padding: int = 0
+    copied: CopiedLines = field(default_factory=CopiedLines)
+    encoding_is_assumed: bool = False
 
     @property
     def columns(self) -> list[Tally]:
@@ -92,10 +98,12 @@ class Report:
         for tally in self.columns if self.has_history else ():
             signs = {}
             if tally.unseen.count:
-                signs["new_categories"] = (
-                    tally.unseen.count,
-                    f"has {_count(tally.unseen.count, 'cell')} of new categories, like {quoted(tally.unseen.example)}",
+                example = (
+                    f"like {quoted(tally.unseen.example)}" if tally.unseen.example else f"as in row {tally.unseen.row}"
                 )
+                hint = " (if its letters are wrong, give --encoding)" if self.encoding_is_assumed else ""
+                words = f"has {_count(tally.unseen.count, 'cell')} of new categories, {example}{hint}"
+                signs["new_categories"] = tally.unseen.count, words
             if tally.wild.count or tally.out_of_range > max(4, 0.05 * self.rows):
                 signs["out_of_range"] = (
                     tally.out_of_range,
@@ -116,7 +124,7 @@ class Report:
         return found
 
     def warnings(self) -> list[str]:
-        lines, columns = list(self.notes), self.columns
+        lines, columns = self.notes + self.copied.warnings(), self.columns
         for reason, why in REASONS.items():
             left = {tally.name: tally.left[reason] for tally in columns if tally.left[reason]}
             if left and reason not in ASKED_FOR:
@@ -133,9 +141,7 @@ class Report:
         for sort, what in list(sorts.items())[: 1 if self.has_history else 2]:
             seen = [(tally.name, getattr(tally, sort)) for tally in columns if getattr(tally, sort).count]
             if seen:
-                examples = _some(
-                    [f"{quoted(first.example)} in {quoted(name)}, row {first.row}" for name, first in seen], 4
-                )
+                examples = _some([first.describe(name) for name, first in seen], 4)
                 total = sum(first.count for _, first in seen)
                 lines.append(
                     f"cells that {what} are kept, and hidden from the model ({total:,} in all): "
@@ -162,11 +168,12 @@ class Report:
             "filled": sum(one.filled for one in self.columns),
             "left": sum(one.left.total() for one in self.columns),
         }
-        return {"rows": self.rows, **totals, "columns": columns, "drift": self.drift(), "warnings": self.warnings()}
+        findings = {"copied": self.copied.as_json(), "drift": self.drift(), "warnings": self.warnings()}
+        return {"rows": self.rows, **totals, "columns": columns, **findings}
 
     def check(self, strict: bool, max_missing: float | None) -> None:
         if max_missing is not None:
-            if self.padding and not self.rows:
+            if self.copied.counts["padding"] and not self.rows:
                 raise CheckFailed(f"--max-missing {max_missing:g}: every row is empty")
             watched = [tally for tally in self.columns if not any(tally.left[reason] for reason in ASKED_FOR)]
             if over := [
@@ -175,8 +182,55 @@ class Report:
                 if tally.unknown > max_missing * self.rows + 1e-9
             ]:
                 raise CheckFailed(f"--max-missing {max_missing:g}: {_some(over)}")
+        if strict and self.copied.counts["doubtful"]:
+            raise CheckFailed(f"--strict: {self.copied.describe('doubtful')}: perhaps a row, but not filled")
         if strict and (
             left := [(tally, reason) for tally in self.columns for reason in FAIL_STRICT if tally.left[reason]]
         ):
             where = _some([f"{quoted(tally.name)} ({tally.left[reason]:,})" for tally, reason in left])
             raise CheckFailed(f"--strict: holes remain in {where}: {REASONS[left[0][1]]}")
+
+
+@dataclass
+class FolderReport:
+    """The reports on several files, each under its path."""
+
+    files: dict[str, Report] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
+
+    def pooled(self) -> Report:
+        """The counts of all the files, for totals."""
+        total = Report({}, has_history=False, rows=sum(report.rows for report in self.files.values()))
+        for one in (tally for report in self.files.values() for tally in report.columns):
+            tally = total.tallies.setdefault(one.name, Tally(one.name))
+            tally.missing += one.missing
+            tally.filled += one.filled
+            tally.exact += one.exact
+            tally.left += one.left
+        return total
+
+    def warnings(self) -> list[str]:
+        paths_by_warning: dict[str, list[str]] = {}
+        for path, report in self.files.items():
+            for warning in report.warnings():
+                paths_by_warning.setdefault(warning, []).append(quoted(path, 200))
+        lines = [f"{_some(paths, 3)}: {warning}" for warning, paths in paths_by_warning.items()]
+        if self.skipped:
+            lines.append("skipped, as hidden or no table: " + _some([quoted(path, 200) for path in self.skipped]))
+        return lines
+
+    def as_json(self) -> dict[str, Any]:
+        files = [{"file": path, **report.as_json()} for path, report in self.files.items()]
+        by_file = {
+            key: [{"file": file["file"], **entry} for file in files for entry in file[key]]
+            for key in ("copied", "drift")
+        }
+        others = {"warnings": self.warnings(), "files": files, "skipped": self.skipped}
+        return self.pooled().as_json() | by_file | others
+
+    def check(self, strict: bool, max_missing: float | None) -> None:
+        for path, report in self.files.items():
+            try:
+                report.check(strict, max_missing)
+            except CheckFailed as problem:
+                raise CheckFailed(f"{quoted(path, 200)}: {problem}") from None

@@ -16,7 +16,12 @@ CELLS_PER_BATCH = 2_000_000
 SAMPLE_ROWS = 250_000
 SAMPLE_CELLS = 8_000_000
 
+LONGEST_VALUE = 1000
+"""A longer cell is free text. In a sample, its hash after this mark stands for it."""
+STAND_IN = "\0"
+
 Positions = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,16 @@ class Rows:
     start: int = 0
     padding: int = 0
     """How many rows of bare separators follow, which another tool may count as rows."""
+    lines: Positions | None = None
+    """Each row's line in its CSV file."""
+
+    def take(self, chosen: Positions | Flags | slice) -> "Rows":
+        if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
+            chosen = np.flatnonzero(chosen)
+        return replace(self, frame=self.frame[chosen], lines=None if self.lines is None else self.lines[chosen])
+
+    def place(self, row: int) -> str:
+        return f"row {self.start + row + 1}" if self.lines is None else f"line {self.lines[row]}"
 
     def column(self, name: str) -> pl.Series:
         """A column without its name, since Polars takes one such as ^a$ for a pattern."""
@@ -53,7 +68,7 @@ class FrameBatch:
         return self.whole.frame.height
 
     def rows(self, chosen: Positions | None = None) -> Rows:
-        return self.whole if chosen is None else replace(self.whole, frame=self.whole.frame[chosen])
+        return self.whole if chosen is None else self.whole.take(chosen)
 
 
 @dataclass
@@ -94,13 +109,15 @@ def scatter(column: pl.Series, rows: Positions, values: pl.Series) -> pl.Series:
 
 def whole_table(frame: pl.DataFrame) -> Rows:
     check_width(frame.width)
-    return Rows(frame, empty_columns=frozenset(column.name for column in frame if column.null_count() == len(column)))
+    # A frame may be one partition of many, whose integers must stay integers even where all are null.
+    empty = (column.name for column in frame if column.null_count() == len(column) and not column.dtype.is_integer())
+    return Rows(frame, empty_columns=frozenset(empty))
 
 
 def split_rows(rows: Rows) -> Iterator[FrameBatch]:
     size = batch_rows(rows.frame.width)
     for start in range(0, max(1, rows.frame.height), size):
-        yield FrameBatch(replace(rows, frame=rows.frame.slice(start, size), start=rows.start + start))
+        yield FrameBatch(replace(rows.take(slice(start, start + size)), start=rows.start + start))
 
 
 def batch_rows(columns: int) -> int:
@@ -133,9 +150,9 @@ def unique_names(names: Iterable[str]) -> list[str]:
 
 def concatenate(parts: list[Rows]) -> Rows:
     quoted_markers = frozenset().union(*(part.quoted_markers for part in parts))
-    return replace(
-        parts[0], frame=pl.concat([part.frame for part in parts], rechunk=True), quoted_markers=quoted_markers
-    )
+    lines = None if parts[0].lines is None else np.concatenate([part.lines for part in parts])
+    frame = pl.concat([part.frame for part in parts], rechunk=True)
+    return replace(parts[0], frame=frame, quoted_markers=quoted_markers, lines=lines)
 
 
 def join_edits(rows: Rows, edit: Callable[[Rows], Edits]) -> Edits:
@@ -170,17 +187,35 @@ def sample_rows(batches: Iterable[Batch], seed: int, most: int = SAMPLE_ROWS) ->
         joined = concatenate(parts)
         if len(tickets) > size:
             cutoff = np.partition(tickets, size)[size]
-            joined, tickets = replace(joined, frame=joined.frame.filter(tickets < cutoff)), tickets[tickets < cutoff]
+            joined, tickets = joined.take(tickets < cutoff), tickets[tickets < cutoff]
         parts = [joined]
 
     for batch in batches:
         drawn = rng.random(len(batch))
         if len(drawn) > size:
             cutoff = min(cutoff, np.partition(drawn, size)[size])
-        parts.append(batch.rows(None if cutoff == 1 else np.flatnonzero(drawn < cutoff)))
+        parts.append(_without_long_cells(batch.rows(None if cutoff == 1 else np.flatnonzero(drawn < cutoff))))
         tickets, total = np.concatenate([tickets, drawn[drawn < cutoff]]), total + len(batch)
         size = min(most, max(2000, SAMPLE_CELLS // max(1, parts[0].frame.width)))
         if len(tickets) > 1.5 * size or len(parts) > 200:
             trim()
     trim()
     return parts[0], total
+
+
+def _without_long_cells(rows: Rows) -> Rows:
+    long = [
+        column.name
+        for column in rows.frame
+        if column.dtype == pl.String
+        and column.estimated_size() > len(column) * 12
+        and (rows.column(column.name).str.len_bytes() > LONGEST_VALUE).any()
+    ]
+
+    def shorten(cells: pl.Series) -> pl.Series:
+        is_short = (cells.str.len_bytes() <= LONGEST_VALUE).fill_null(True)
+        # Adding to the text copies it, and so frees the long cells' memory.
+        return cells.zip_with(is_short, STAND_IN + cells.hash().cast(pl.String)) + ""
+
+    columns = (shorten(rows.column(one.name)).rename(one.name) if one.name in long else one for one in rows.frame)
+    return replace(rows, frame=frame_of(columns)) if long else rows

@@ -45,4 +45,4 @@ def fit(
         display.print_json(describe_model(imputer.checkpoint.manifest))
     if display.is_watched(quiet):
         trust.show_model(imputer.checkpoint.manifest)
-    display.say_all([*table.notes, *imputer.notes, *fit_warnings(imputer.study.schema)], quiet)
+    display.say_all([*steps.notes_on(table), *imputer.notes, *fit_warnings(imputer.study.schema)], quiet)

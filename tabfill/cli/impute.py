@@ -115,15 +115,18 @@ def impute(
     from tabfill.cli import trust
     from tabfill.cli.impute_job import ImputeJob
     from tabfill.files.output import is_standard_output
+    from tabfill.report import FolderReport
 
     job = ImputeJob(*options, filling, checking, model, output_format, seed, runtime)
     # Rows that go to the same terminal would tear the bar apart.
     with display.progress_bar(
         quiet, until="Filling" if is_standard_output(output) and os.isatty(1) else None
     ) as advance:
-        filler = job.run(paths or ["-"], output, advance)
+        report, filler = job.run(paths or ["-"], output, advance)
     if as_json:
-        display.print_json(filler.report.as_json(), to_stderr=is_standard_output(output))
+        display.print_json(report.as_json(), to_stderr=is_standard_output(output))
     if display.is_watched(quiet):
-        trust.show_fills(filler.report, filler.imputer, filler.reader.sources)
-    display.say_all(filler.report.warnings(), quiet)
+        trust.show_fills(
+            report.pooled() if isinstance(report, FolderReport) else report, filler.imputer, filler.reader.sources
+        )
+    display.say_all(report.warnings(), quiet)

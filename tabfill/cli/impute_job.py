@@ -1,17 +1,19 @@
 """The work behind `impute`: from its inputs, through a Filler, to its outputs."""
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tabfill.cli import steps
 from tabfill.cli.display import json_text
 from tabfill.cli.impute import CheckingFlags, FillingFlags
+from tabfill.columns.typing import type_rows
 from tabfill.errors import CheckFailed, TabfillError, UsageError, quoted
-from tabfill.files.folders import plan_outputs
+from tabfill.files.csv_input import CsvInput
+from tabfill.files.folders import Part, plan_outputs, refuse_logged_table
 from tabfill.files.output import folders_for, is_standard_output, whole_or_absent
 from tabfill.files.source import Source
 from tabfill.files.tables import Table, Target, open_table, open_target
@@ -20,7 +22,7 @@ from tabfill.imputer import Imputer
 from tabfill.methods import find_method
 from tabfill.methods.runtime import Runtime
 from tabfill.options import Filling, Modelling, Reading
-from tabfill.report import Report
+from tabfill.report import FolderReport, Report
 from tabfill.threads import in_parallel
 
 
@@ -36,7 +38,7 @@ class ImputeJob:
     seed: int
     runtime: Runtime
 
-    def run(self, paths: list[str], output: str | None, advance: steps.Advance) -> Filler:
+    def run(self, paths: list[str], output: str | None, advance: steps.Advance) -> tuple[Report | FolderReport, Filler]:
         self._refuse_collisions(paths, output)
         imputer = None if self.model is None else steps.load_imputer(self.model, self.runtime)
         if self.modelling.settings:
@@ -52,19 +54,22 @@ class ImputeJob:
             try:
                 # Every output is renamed into place only once all are written and checked.
                 with ExitStack() as outputs:
-                    report = None
-                    for path, destination, constants in self._plan(paths, output, outputs):
-                        with steps.open_source(path) as source:
-                            filler = self._fill_file(source, destination, constants, imputer, report, outputs, advance)
-                        report = filler.report
-                    filler.report.check(self.checking.strict, self.checking.max_missing)
+                    parts, folder = self._plan(paths, output, imputer)
+                    for part in parts:
+                        if folder:
+                            outputs.enter_context(folders_for(part.destination or ""))
+                        filler = self._fill_part(part, imputer, outputs, advance)
+                        if folder:
+                            folder.files[part.path] = filler.report
+                    report = folder or filler.report
+                    report.check(self.checking.strict, self.checking.max_missing)
             except CheckFailed as problem:
                 failure = problem
             if summary:
-                summary.write(f"{json_text(filler.report.as_json())}\n".encode())
+                summary.write(f"{json_text(report.as_json())}\n".encode())
         if failure:
             raise failure
-        return filler
+        return report, filler
 
     def _refuse_collisions(self, paths: list[str], output: str | None) -> None:
         summary = self.checking.summary
@@ -74,22 +79,37 @@ class ImputeJob:
         steps.refuse_same_file("-o", output, [self.model])
 
     def _plan(
-        self, paths: list[str], output: str | None, outputs: ExitStack
-    ) -> Iterator[tuple[str, str | None, dict[str, str | None]]]:
-        if (
-            len(paths) == 1
-            and not os.path.isdir(paths[0])
-            and not (output and (os.path.isdir(output) or output.endswith("/")) and self.model and paths != ["-"])
-        ):
-            yield paths[0], output, {}
-            return
+        self, paths: list[str], output: str | None, imputer: Imputer | None
+    ) -> tuple[list[Part], FolderReport | None]:
+        if output and not is_standard_output(output):
+            refuse_logged_table(Path(output))
+        is_into_folder = output and (os.path.isdir(output) or output.endswith("/")) and self.model and paths != ["-"]
+        if len(paths) == 1 and not os.path.isdir(paths[0]) and not is_into_folder:
+            return [Part(paths[0], output, {})], None
         if len(paths) == 2 and output is None and not os.path.exists(paths[1]):
             raise UsageError(f"name the output with -o, as in -o {quoted(paths[1])}")
-        if self.model is None or is_standard_output(output) or self.copies.draws:
+        for path in filter(os.path.isdir, paths):
+            refuse_logged_table(Path(path))
+        if imputer is None or is_standard_output(output) or self.copies.draws:
             raise UsageError("several files or a folder need -m MODEL and -o FOLDER, and do not go with --draws")
-        for part in plan_outputs(paths, output or "", self.output_format):
-            outputs.enter_context(folders_for(part.destination))
-            yield part
+        parts, skipped = plan_outputs(paths, output or "", self.output_format, partial(self._holds_table, imputer))
+        return parts, FolderReport(skipped=list(map(str, skipped)))
+
+    def _holds_table(self, imputer: Imputer, path: Path) -> bool:
+        """Whether a file is Parquet, or text with the model's columns."""
+        expected = steps.expectation(imputer)
+        with suppress(TabfillError), steps.open_source(str(path)) as source:
+            table = open_table(source, self.reading, expected)
+            return not isinstance(table, CsvInput) or (table.dialect.is_expected and table.dialect.template.width > 1)
+        return False
+
+    def _fill_part(self, part: Part, imputer: Imputer | None, outputs: ExitStack, advance: steps.Advance) -> Filler:
+        with steps.open_source(part.path) as source:
+            try:
+                return self._fill_file(source, part.destination, part.constants, imputer, outputs, advance)
+            except TabfillError as problem:
+                is_named = source.name in str(problem) or (imputer is None and isinstance(problem, UsageError))
+                raise problem if is_named else type(problem)(f"{source.name}: {problem}") from None
 
     def _fill_file(
         self,
@@ -97,7 +117,6 @@ class ImputeJob:
         output: str | None,
         constants: dict[str, str | None],
         imputer: Imputer | None,
-        report: Report | None,
         outputs: ExitStack,
         advance: steps.Advance,
     ) -> Filler:
@@ -114,23 +133,22 @@ class ImputeJob:
                 streams.enter_context(open_target(path, self.output_format, source, table.format, outputs))
                 for path in paths
             ]
+            targets[0].refuse_losses(table)
             if imputer is None:
                 imputer = steps.study_table(table, self.reading, self.modelling, self.seed, self.runtime, advance)
                 imputer.has_history = False
-            try:
-                filler = Filler(imputer, table.names, self.filling, self.reading, constants, report)
-            except TabfillError as problem:
-                raise type(problem)(f"{source.name}: {problem}") if report else problem from None
+            filler = Filler(imputer, table.names, self.filling, self.reading, constants)
             if numbers:
                 self._write_draws(table, filler, targets, numbers, is_split, advance)
             else:
                 self._write_fills(table, filler, targets[0], not source.is_pipe, advance)
-        filler.report.notes += [note for note in table.notes if note not in filler.report.notes]
-        filler.report.padding += table.padding
+        filler.report.notes += table.notes
+        filler.report.copied = table.copied
+        filler.report.encoding_is_assumed = isinstance(table, CsvInput) and table.transcoder.is_assumed
         return filler
 
     def _write_fills(self, table: Table, filler: Filler, target: Target, is_file: bool, advance: steps.Advance) -> None:
-        writer = target.writer(table, filler.reader.typed)
+        writer = target.writer(table, partial(type_rows, filler.reader.fork()), filler.words)
         started = ((batch, filler.start_fill(batch.rows())) for batch in table.batches())
         # A file is read a batch ahead of the model. A pipe is not, as its next batch may be long in coming.
         mapping = partial(in_parallel, workers=1) if is_file and self.runtime.workers > 1 else map
@@ -149,7 +167,10 @@ class ImputeJob:
         advance: steps.Advance,
     ) -> None:
         """Files of their own are written in one pass over the table. One long file takes a pass a draw."""
-        writers = [target.writer(table, filler.reader.typed, stacks_copies=not is_split) for target in targets]
+        writers = [
+            target.writer(table, partial(type_rows, filler.reader.fork()), filler.words, stacks_copies=not is_split)
+            for target in targets
+        ]
         if is_split:
             passes, draw = [list(zip(writers, numbers, strict=True))], filler.draw
         else:

@@ -45,7 +45,7 @@ def inspect(
             document, trust, footnotes = describe_table(imputer.study, table.batches()), {}, []
             title, notes = (
                 f"{document['rows']:,} rows, {len(document['columns']):,} columns",
-                [*table.notes, *imputer.notes, *fit_warnings(imputer.study.schema)],
+                [*steps.notes_on(table), *imputer.notes, *fit_warnings(imputer.study.schema)],
             )
     if as_json:
         display.print_json(document)

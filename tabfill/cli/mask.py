@@ -59,6 +59,7 @@ def mask(
             streams.enter_context(open_target(one, wanted, source, table.format, together))
             for one, wanted in zip(paths, (output_format, None), strict=False)
         ]
+        targets[0].refuse_losses(table)
         like = None if hiding.like is None else steps.read_sample(hiding.like, options, seed)
         masking = Masking(
             options,
@@ -78,6 +79,6 @@ def mask(
     display.say_all(
         [f"hid {hidden:,} of {observed:,} observed cells in {len(counts):,} columns"]
         * (display.is_watched(quiet) or not hidden)
-        + table.notes,
+        + steps.notes_on(table),
         quiet,
     )

@@ -9,6 +9,7 @@ import polars as pl
 
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Grid, learn_schema
+from tabfill.columns.typing import type_rows
 from tabfill.evaluation import masks
 from tabfill.evaluation.hiding import by_source, holes_like, make_field, plain_reader, touchable_columns
 from tabfill.files.conversion import write_frame
@@ -71,7 +72,9 @@ def mask_table(table: Table, masking: Masking, target: Target, record: Target | 
         )
 
     names = [column.name for column in reader.columns]
-    writer = target.writer(table, reader.typed, nullable=frozenset(np.array(names)[touchable].tolist()))
+    writer = target.writer(
+        table, partial(type_rows, reader.fork()), nullable=frozenset(np.array(names)[touchable].tolist())
+    )
     types = sample.frame.schema
     edited: Iterator[tuple[Any, Edits]] = (
         (batch, emptying(by_source(reader, hidden[batch.start :][: len(batch)]), types))

@@ -50,7 +50,7 @@ def prepare() -> None:
     # NumPy's matrices here are small, and its idle threads would spin against the training.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if not os.environ.get("TABFILL_TRACEBACK"):
-        logging.disable()
+        logging.getLogger().addHandler(logging.NullHandler())
         warnings.simplefilter("ignore")
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError):

@@ -9,6 +9,7 @@ from msgspec import structs
 
 from tabfill.checkpoint import Checkpoint, read_checkpoint
 from tabfill.cli import process
+from tabfill.columns.categories import CategoryColumn
 from tabfill.errors import TabfillError, UsageError, quoted
 from tabfill.files.csv_input import CsvInput
 from tabfill.files.dialect import Expectation
@@ -41,7 +42,19 @@ def load_imputer(path: str, runtime: Runtime) -> Imputer:
 
 
 def expectation(imputer: Imputer | None) -> Expectation:
-    return Expectation(tuple(imputer.study.schema.names), imputer.study.reading) if imputer else Expectation()
+    if imputer is None:
+        return Expectation()
+    schema = imputer.study.schema
+    contents = {
+        one.name: one.categories if isinstance(one, CategoryColumn) else None
+        for one in schema.used
+        if one.kind != "date"
+    }
+    return Expectation(tuple(schema.names), imputer.study.reading, contents)
+
+
+def notes_on(table: Table) -> list[str]:
+    return table.notes + table.copied.warnings()
 
 
 def study_table(
@@ -51,7 +64,7 @@ def study_table(
     sample, rows = sample_rows(table.batches(), seed)
     if isinstance(table, CsvInput):
         reading = structs.replace(
-            reading, delimiter=table.dialect.delimiter, encoding=reading.encoding or table.transcoder.encoding
+            reading, delimiter=table.dialect.syntax.delimiter, assumed_encoding=table.transcoder.encoding
         )
     return Imputer.prepare(
         sample,
@@ -87,4 +100,4 @@ def read_whole(path: str | None, reading: Reading) -> Rows:
     with open_source(path) as source:
         table = open_table(source, reading)
         rows = concatenate([batch.rows() for batch in table.batches()])
-        return replace(rows, padding=table.padding)
+        return replace(rows, padding=table.copied.counts.total() - table.copied.titles)

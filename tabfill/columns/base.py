@@ -7,15 +7,11 @@ import polars as pl
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from tabfill.markers import ALWAYS_MARKERS, DOUBTFUL_MARKERS, NUMBER_MARKERS
 from tabfill.options import Reading
 
 Values = NDArray[np.float64]
 Flags = NDArray[np.bool_]
-
-ALWAYS_MARKERS = frozenset({"?", "nan", "null", "#n/a", "\\n"})
-DOUBTFUL_MARKERS = frozenset({"na", "n/a"})
-WORD_MARKERS = ALWAYS_MARKERS | DOUBTFUL_MARKERS | {".", "-"}
-NUMBER_MARKERS = WORD_MARKERS | {"none", "<na>", "nat"}
 
 TYPES: dict[str, pl.DataType] = {
     **{name: getattr(pl, name)() for name in ("String", "Boolean", "Date", "Time", "Float32", "Float64")},
@@ -97,6 +93,10 @@ class Column(Struct, frozen=True, kw_only=True, tag_field="class"):
         """This column as another file spells it."""
         return self
 
+    @property
+    def has_decimals(self) -> bool:
+        return False
+
     def natural_type(self) -> pl.DataType:
         return TYPES.get(self.stored_as, pl.String())
 
@@ -105,7 +105,7 @@ class Column(Struct, frozen=True, kw_only=True, tag_field="class"):
         natural = self.natural_type()
 
         def family(member: pl.DataType) -> tuple[bool, ...]:
-            whole = member.is_integer() and bool(self.stored_as)
+            whole = member.is_integer() and self.has_decimals
             return is_text(member), member.is_numeric(), whole, member.is_temporal(), member == pl.Boolean
 
         return dtype if family(dtype) == family(natural) or (dtype == pl.Boolean and self.kind == "binary") else natural

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from tabfill.columns.base import DOUBTFUL_MARKERS, WORD_MARKERS, Cells, Column, Rules, Values, fold, is_text
+from tabfill.columns.base import Cells, Column, Rules, Values, fold, is_text
+from tabfill.markers import DOUBTFUL_MARKERS, WORD_MARKERS
 
 MOST_CATEGORIES = 10_000
 ROWS_THAT_POOL = 1000
@@ -27,16 +28,21 @@ def frequent_enough(counts: np.ndarray, rows: int) -> np.ndarray:
     return (counts > (2 if rows > ROWS_THAT_POOL else 0)) & (np.arange(len(counts)) < MOST_CATEGORIES)
 
 
+def are_like_na(words: pl.Series) -> bool:
+    """Whether distinct words are short codes, among which NA is Namibia or North America."""
+    codes = [word.strip() for word in words.head(100) if word.strip().lower() not in TRUTH]
+    short = [word for word in codes if re.fullmatch(r"[A-Z]{1,5}|[A-Za-z]{1,2}", word)]
+    return len(short) >= 0.9 * len(codes) and any(len(word) == 2 for word in short)
+
+
 def why_marker_is_a_value(words: pl.DataFrame, is_quoted: bool, file_has_empty_cells: bool) -> str | None:
     """The sign, if there is one, that NA or N/A is one of a column's categories."""
     others = words.filter(~pl.col("word").is_in(sorted(DOUBTFUL_MARKERS)))
-    codes = [word.strip() for word in others["spelling"].head(100) if word.strip().lower() not in TRUTH]
-    short = [word for word in codes if re.fullmatch(r"[A-Z]{1,5}|[A-Za-z]{1,2}", word)]
     if is_quoted:
         return "it is in quotes like the file's other text"
     if words["word"][0] in DOUBTFUL_MARKERS and words["count"][0] > others["count"][0]:
         return "it is the commonest value"
-    if "na" in words["word"] and len(short) >= 0.9 * len(codes) and any(len(word) == 2 for word in short):
+    if "na" in words["word"] and are_like_na(others["spelling"]):
         return "it stands among codes like it"
     return "the file marks holes with empty cells" if file_has_empty_cells else None
 

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 from msgspec import Meta, structs
 
-from tabfill.columns.base import NUMBER_MARKERS, TYPES, Cells, Column, Rules, Values, is_text, marked, spread_out
+from tabfill.columns.base import TYPES, Cells, Column, Rules, Values, is_text, marked, spread_out
 from tabfill.errors import UsageError, quoted
+from tabfill.markers import NUMBER_MARKERS
 
 DAY = 86_400
 YEAR = 365.2425 * DAY

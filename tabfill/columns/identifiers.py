@@ -1,36 +1,16 @@
-"""Recognise the columns that name a row or a person, which must never be invented or stored."""
+"""Recognise the columns that hold ids and codes, which are no amounts although they are digits."""
 
 import re
 
 import numpy as np
 import polars as pl
 
-from tabfill.columns.base import Values, spread_out
+from tabfill.columns.base import Values
 
-PERSONAL = {
-    "e-mail addresses": r"[^@\s]+@[^@\s]+\.[^@\s]+",
-    "UUIDs": r"(?i)^\W?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\W?$",
-    "phone numbers": (
-        r"^(\+\d[\d ()./-]{6,18}\d|\(?\d{2,5}\)?[ ./-]{0,3}\d{2,4}[ .-]\d{2,4}([ .-]\d{2,4}){0,2}|0\d{2,4}[ /-]\d{5,9})"
-        r"( ?(x|ext\.?) ?\d+)?$"
-    ),
-}
-_CODE_WORDS = {
-    "id",
-    "uid",
-    "uuid",
-    "guid",
-    "pk",
+_CODE_WORDS = {"id", "uid", "uuid", "guid", "pk", "sku", "ean", "isbn", "zip", "zipcode", "postcode", "plz"} | {
     "ssn",
     "iban",
-    "sku",
-    "ean",
-    "isbn",
     "mrn",
-    "zip",
-    "zipcode",
-    "postcode",
-    "plz",
 }
 _CODE_NAME = re.compile(
     r"(user|cust|customer|client|order|product|item|patient|account|session|store|shop|emp|employee|row)id|(zip|post|postal)code"
@@ -46,21 +26,8 @@ _AMOUNT = re.compile(
 _PHONE_WORDS = {"phone", "telephone", "tel", "mobile", "fax", "msisdn"}
 
 
-def _words(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
-
-
-def is_personal(text: pl.Series, what: str) -> pl.Series:
-    found = text.str.strip_chars().str.contains(PERSONAL[what])
-    # Ranges such as 2010-2015 and 1000-2000 look much like short phone numbers.
-    if what == "phone numbers":
-        found &= (text.str.count_matches(r"\d") >= 9) | text.str.contains(r"^\s*(\+|\(|\d{3}-\d{3}[1-8])")
-    return found
-
-
-def personal_kind(text: pl.Series) -> str | None:
-    examples = spread_out(text, 300)
-    return next((what for what in PERSONAL if is_personal(examples, what).sum() > 0.3 * len(examples)), None)
 
 
 def are_digit_codes(text: pl.Series) -> bool:
@@ -72,13 +39,13 @@ def are_digit_codes(text: pl.Series) -> bool:
 
 
 def names_a_code(name: str) -> bool:
-    words = _words(name)
+    words = name_words(name)
     return bool(words and (words[-1] in _CODE_WORDS or words[0] == "id" or _CODE_NAME.fullmatch("".join(words[-2:]))))
 
 
 def is_identifier(name: str, distinct: Values, count: int, rows: int) -> bool:
     """Whether whole numbers are ids, given their sorted distinct values and how many cells hold one."""
-    low, high, words = distinct[0], distinct[-1], set(_words(name))
+    low, high, words = distinct[0], distinct[-1], set(name_words(name))
     if name.startswith("__index_level_"):
         return True
     if low < 0:
@@ -92,7 +59,7 @@ def is_identifier(name: str, distinct: Values, count: int, rows: int) -> bool:
     if len(distinct) < count or count < 3:
         return False
     counts_rows = high - low < 1.05 * rows
-    is_serial = not name.strip() or bool(_SERIAL_NAME.fullmatch(" ".join(_words(name))))
+    is_serial = not name.strip() or bool(_SERIAL_NAME.fullmatch(" ".join(name_words(name))))
     if names_a_code(name) or (is_serial and count >= 20) or (counts_rows and (is_serial or words & _COUNTER_WORDS)):
         return True
     # Anything may count upwards. Without a telling name, only an unbroken count that is not of time is an id.

@@ -7,16 +7,19 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from tabfill.columns import base, dates, identifiers, numbers
+from tabfill import markers
+from tabfill.columns import base, dates, identifiers, numbers, people
 from tabfill.columns.base import Column, Rules, UnusedColumn, Values
 from tabfill.columns.categories import CategoryColumn, count_words, frequent_enough, why_marker_is_a_value
 from tabfill.columns.numbers import CodeColumn, NumberColumn
-from tabfill.columns.spelling import Spelling, doubtful_mark, learn_spelling, parse_numbers
-from tabfill.errors import UsageError, quoted
+from tabfill.columns.spelling import Spelling, learn_spelling, parse_numbers
+from tabfill.errors import TabfillError, UsageError, quoted
 from tabfill.limits import FEW_VALUES
+from tabfill.table import STAND_IN
 
 EMPTY = "it has no values to learn from"
 IDS = "ids"
+PEOPLE = "it names people or accounts"
 OTHER_TYPE = "its type passes through"
 TEXT = "text: most values occur only once or twice"
 AMBIGUOUS_DATES = "its dates can be read with the day or the month first; say which with --date-format"
@@ -33,7 +36,8 @@ class Evidence:
     rules: Rules
     wanted_kind: str | None = None
     bounds: tuple[float | None, float | None] = (None, None)
-    doubtful_number: str | None = None
+    doubt: TabfillError | None = None
+    """To raise if the column is one of numbers."""
     markers_quoted: bool = False
     file_has_empty_cells: bool = False
     kept_marker: tuple[str, str] | None = field(default=None, init=False)
@@ -49,6 +53,8 @@ class Evidence:
             return self._unused("text", OTHER_TYPE)
         if series.null_count() == len(series):
             return self._unused("empty", EMPTY)
+        if self.wanted_kind is None and self.bounds == (None, None) and people.names_people(self.name, series):
+            return self._unused("text", PEOPLE)
         if dtype.is_temporal():
             return self._dates(_TYPED_DATES[dtype.base_type().__name__])
         if (
@@ -60,7 +66,7 @@ class Evidence:
         if dtype.is_numeric() and self.wanted_kind != "date":
             return self._numbers(Spelling())
         text = series.cast(pl.String)
-        present = text.filter(~base.marked(text, self.rules.markers(base.NUMBER_MARKERS)))
+        present = text.filter(~base.marked(text, self.rules.markers(markers.NUMBER_MARKERS)))
         if present.is_empty() and not self.rules.keep and not (base.fold(text) == "none").any():
             return self._unused("empty", EMPTY)
         if self.wanted_kind is None and self._are_packed_dates(present):
@@ -81,7 +87,7 @@ class Evidence:
         odd = examples.filter(np.isnan(parse_numbers(examples, spelling)))
         if self.wanted_kind == "continuous":
             if len(odd) == len(examples):
-                raise UsageError(f"--type: {quoted(self.name)} holds no numbers, but cells such as {quoted(odd[0])}")
+                raise UsageError(f"--type: {quoted(self.name)} holds no numbers")
         elif (
             len(odd)
             and (self.wanted_kind or self._too_wordy(odd, examples))
@@ -89,8 +95,8 @@ class Evidence:
             or self._reads_as_given_dates(examples)
         ):
             return None
-        if self.doubtful_number is not None:
-            raise doubtful_mark(self.name, self.doubtful_number)
+        if self.doubt:
+            raise self.doubt
         return self._numbers(spelling)
 
     @staticmethod
@@ -117,7 +123,8 @@ class Evidence:
             return self._unused("empty", EMPTY)
         distinct, counts = np.unique(values, return_counts=True)
         name, kind = self.name, self.wanted_kind
-        if kind is None and self.bounds == (None, None) and (distinct == distinct.round()).all():
+        is_measured = bool(spelling.exponent) and not identifiers.names_a_code(name)
+        if kind is None and not is_measured and self.bounds == (None, None) and (distinct == distinct.round()).all():
             too_long = (
                 np.abs(distinct).max() > 2**53 and not self.series.dtype.is_float() and np.median(np.abs(values)) > 1e15
             )
@@ -194,20 +201,21 @@ class Evidence:
         return dates.describe_dates(self.name, base.type_name(self.series, self.rules.from_text), form, seconds)
 
     def _words(self, text: pl.Series, present: pl.Series) -> Column:
-        if self.wanted_kind is None and (personal := identifiers.personal_kind(present)):
+        if self.wanted_kind is None and (personal := people.personal_shape(present)):
             return self._unused("text", personal)
-        words = count_words(text).filter(~pl.col("word").is_in(self.rules.markers(base.ALWAYS_MARKERS)))
-        doubtful = pl.col("word").is_in(self.rules.markers(base.DOUBTFUL_MARKERS))
+        words = count_words(text).filter(~pl.col("word").is_in(self.rules.markers(markers.ALWAYS_MARKERS)))
+        doubtful = pl.col("word").is_in(self.rules.markers(markers.DOUBTFUL_MARKERS))
         kept_marker = None
-        if 0 < len(markers := words.filter(doubtful)) < len(words):
+        if 0 < len(doubted := words.filter(doubtful)) < len(words):
             sign = why_marker_is_a_value(words, self.markers_quoted, self.file_has_empty_cells)
             words, kept_marker = (
-                (words, (markers["spelling"][0].strip(), sign)) if sign else (words.filter(~doubtful), None)
+                (words, (doubted["spelling"][0].strip(), sign)) if sign else (words.filter(~doubtful), None)
             )
         counts = words["count"].to_numpy()
         named = words.filter(frequent_enough(counts, len(text)))
-        for what in identifiers.PERSONAL if self.wanted_kind is None else ():
-            named = named.filter(~identifiers.is_personal(named["spelling"], what))
+        named = named.filter(~pl.col("word").str.starts_with(STAND_IN))
+        if self.wanted_kind is None and named["word"].str.contains("[0-9@]").any():
+            named = named.filter(~people.could_be_personal(named["spelling"]))
         are_long_ids = self.wanted_kind is None and named["word"].str.contains(r"^-?\d{17,}$").any()
         if (
             named.is_empty()
@@ -219,7 +227,7 @@ class Evidence:
         return CategoryColumn(
             **self._common(self._category_kind(len(words))),
             categories=tuple(named["spelling"]),
-            kept_markers=tuple(sorted(word for word in base.WORD_MARKERS if word in words["word"])),
+            kept_markers=tuple(sorted(word for word in markers.WORD_MARKERS if word in words["word"])),
             pooled=len(named) < len(words),
             one_spelling=bool((words["variants"] == 1).all()),
         )

@@ -7,9 +7,18 @@ import numpy as np
 import polars as pl
 from msgspec import Meta, structs
 
-from tabfill.columns.base import NUMBER_MARKERS, TYPES, Cells, Column, Rules, Values, is_text, marked
-from tabfill.columns.spelling import Spelling, count_decimals, format_numbers, learn_spelling, parse_numbers
+from tabfill.columns.base import TYPES, Cells, Column, Rules, Values, is_text, marked
+from tabfill.columns.spelling import (
+    EITHER_WAY,
+    Spelling,
+    count_decimals,
+    format_numbers,
+    learn_spelling,
+    parse_numbers,
+    with_other_mark,
+)
 from tabfill.limits import FEW_VALUES
+from tabfill.markers import NUMBER_MARKERS
 
 LARGEST = 1e150
 """Beyond this, squares overflow."""
@@ -60,6 +69,10 @@ class SpelledColumn(Column, frozen=True, kw_only=True):
             usual = structs.replace(usual, thousands=self.spelling.decimal)
         return structs.replace(self, spelling=learn_spelling(series.cast(pl.String), usual, fresh=False))
 
+    @property
+    def has_decimals(self) -> bool:
+        return self.places > 0
+
     def natural_type(self) -> pl.DataType:
         return TYPES.get(self.stored_as, pl.Float64() if self.places or self.spelling.least_decimals else pl.Int64())
 
@@ -83,6 +96,23 @@ class NumberColumn(SpelledColumn, frozen=True, kw_only=True, tag="number"):
         values, holes = read_numbers(series, rules, self.spelling)
         values[np.abs(values) > LARGEST] = np.nan
         return Cells(values, holes)
+
+    def settle_marks(self, text: pl.Series, values: Values, is_mixed: bool) -> int | None:
+        """Read a cell such as 1.787 the other way, in place, where only that fits the column.
+
+        In a file with both decimal marks, returns the first row that the column's range cannot settle.
+        """
+        is_outside = (values < self.low) | (values > self.high)
+        rows = np.arange(len(values)) if is_mixed else np.flatnonzero(is_outside)
+        if not len(rows) or not len(rows := rows[text.gather(rows).str.contains(EITHER_WAY).fill_null(False)]):
+            return None
+        own, other = values[rows], parse_numbers(text.gather(rows), with_other_mark(self.spelling))
+        own_fits, other_fits = (
+            ~np.isnan(self.believable(reading)) & (_round(reading, self.places) == reading) for reading in (own, other)
+        )
+        values[rows] = np.where(other_fits & ~own_fits, other, own)
+        unsettled = rows[own_fits == other_fits]
+        return int(unsettled[0]) if is_mixed and len(unsettled) else None
 
     def believable(self, values: Values) -> Values:
         """Without sentinels and wild values, which would drag the row's fills along."""

@@ -1,19 +1,19 @@
 """Read the batches of one file by a schema that may have been learned from another."""
 
+import copy
 from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
 from msgspec import structs
 
-from tabfill.columns.base import Cells, Flags, UnusedColumn, Values, is_scalar
-from tabfill.columns.categories import CategoryColumn
+from tabfill.columns.base import Cells, Flags, Rules, UnusedColumn, Values, is_scalar
 from tabfill.columns.numbers import LARGEST, NumberColumn, SpelledColumn, read_numbers
-from tabfill.columns.schema import Grid, Schema, decimal_marks, join_cells, rules_for
+from tabfill.columns.schema import DecimalMark, Grid, Schema, decimal_marks, join_cells, rules_for
 from tabfill.columns.spelling import doubtful_mark
 from tabfill.errors import TabfillError, listed, quoted
 from tabfill.options import Reading, match_column
-from tabfill.table import Rows, scatter
+from tabfill.table import Rows
 
 
 class SchemaReader:
@@ -28,6 +28,7 @@ class SchemaReader:
         self.sources = [in_file[column.name] for column in self.columns]
         """Each used column's name in the file; None for a constant, or a label that it lacks."""
         self._constants = constants
+        self._marks: dict[str, frozenset[str]] = {}
         absent = [
             column.name
             for column, source in zip(self.columns, self.sources, strict=True)
@@ -45,12 +46,9 @@ class SchemaReader:
 
     def read(self, rows: Rows) -> Grid:
         frame, parts = rows.frame, []
-        spelled = {
-            name: rows.column(name)
-            for column, name in zip(self.columns, self.sources, strict=True)
-            if name is not None and isinstance(column, SpelledColumn)
-        }
-        marks = {} if self.reading.decimal else decimal_marks(spelled)
+        pairs = zip(self.columns, self.sources, strict=True)
+        spelled = [name for column, name in pairs if name is not None and isinstance(column, SpelledColumn)]
+        marks = {} if self.reading.decimal else decimal_marks(rows, spelled)
         for index, (column, name) in enumerate(zip(self.columns, self.sources, strict=True)):
             if name is None:
                 constant = pl.Series([self._constants.get(column.name)], dtype=pl.String)
@@ -63,14 +61,19 @@ class SchemaReader:
                 continue
             if not is_scalar(frame[name].dtype):
                 raise TabfillError(f"the model uses {quoted(name)}, but here it has a type that only passes through")
-            mark, doubt = marks.get(name, (self.reading.decimal, None))
-            if doubt is not None and column.stored_as and not (mark := self.stored.decimal):
-                raise doubtful_mark(name, doubt)
+            mark, seen, doubt = marks.get(name, DecimalMark(self.reading.decimal))
+            if doubt and not mark and column.stored_as and not (mark := self.stored.decimal):
+                raise doubt
             rules = self._rules[column.name]._replace(
                 from_text=rows.from_text, reading=structs.replace(self.reading, decimal=mark)
             )
             self.columns[index] = column.respelled(rows.column(name), rules)
-            parts.append(self.columns[index].read(rows.column(name), rules))
+            parts.append((column := self.columns[index]).read(rows.column(name), rules))
+            if name in marks and isinstance(column, NumberColumn):
+                self._marks[name] = self._marks.get(name, frozenset()) | seen
+                text = rows.column(name).cast(pl.String)
+                if (row := column.settle_marks(text, parts[-1].values, len(self._marks[name]) > 1)) is not None:
+                    raise doubtful_mark(name, text[row], rows.place(row), is_mixed=True)
         return join_cells(parts, frame.height)
 
     def numbers(self, rows: Rows, index: int) -> Values:
@@ -99,31 +102,14 @@ class SchemaReader:
         dtype = rows.column(name).dtype
         return self.columns[index].type_for_empty(dtype) if name in rows.empty_columns else dtype
 
-    def typed(self, cells: pl.Series, as_text: bool) -> pl.Series:
-        """A CSV column, or an interval's, with nulls for its holes and the best type that loses nothing."""
-        name = cells.name if cells.name in self.others or cells.name in self.sources else cells.name.rpartition("_")[0]
-        column = (
-            self.columns[self.sources.index(name)] if name in self.sources else self.others[name] or _stranger(name)
-        )
-        cells = cells.rename("")
-        values, holes = column.read(cells, self._rules[column.name]._replace(from_text=True))
-        text = cells.clone().scatter(np.flatnonzero(holes), None)
-        if as_text or isinstance(column, CategoryColumn):
-            return text
-        if isinstance(column, UnusedColumn):
-            wholes, numbers = text.cast(pl.Int64, strict=False), text.cast(pl.Float64, strict=False)
-            if wholes.cast(pl.String).eq_missing(text).all() and column.kind != "empty":
-                return wholes
-            return numbers if column.kind == "continuous" and numbers.null_count() == text.null_count() else text
-        known, dtype = values[~holes], column.natural_type()
-        if np.isnan(known).any():
-            return text
-        written = column.write(known, dtype)
-        if isinstance(column, NumberColumn) and (
-            written.null_count() or (written.cast(pl.Float64).to_numpy() != known).any()
-        ):
-            written = pl.Series(known)
-        return scatter(written.clear(len(cells)), np.flatnonzero(~holes), written)
+    def rules(self, name: str, from_text: bool) -> Rules:
+        return self._rules[name]._replace(from_text=from_text)
+
+    def fork(self) -> "SchemaReader":
+        """A reader that keeps its own track of the file's spelling."""
+        other = copy.copy(self)
+        other.columns, other._marks = list(self.columns), dict(self._marks)
+        return other
 
 
 def _stranger(name: str) -> UnusedColumn:

@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 from msgspec import Struct, structs
 
+from tabfill.columns import people
 from tabfill.columns.absence import Absence, find_absences
 from tabfill.columns.base import Cells, Column, Flags, Rules, UnusedColumn, Values, is_text, spread_out
 from tabfill.columns.categories import CategoryColumn
 from tabfill.columns.dates import DateColumn
-from tabfill.columns.inference import AMBIGUOUS_DATES, Evidence, set_aside
+from tabfill.columns.inference import AMBIGUOUS_DATES, IDS, PEOPLE, Evidence, set_aside
 from tabfill.columns.numbers import CodeColumn, NumberColumn
-from tabfill.columns.spelling import vote_on_mark
+from tabfill.columns.spelling import LEAST_VOTES, doubtful_mark, vote_on_mark
 from tabfill.errors import TabfillError, UsageError, listed, quoted
 from tabfill.limits import MOST_CLASSES
 from tabfill.options import Modelling, Reading, find_column, find_columns, values_by_column
@@ -21,6 +22,9 @@ from tabfill.table import Rows
 UsedColumn = NumberColumn | CodeColumn | CategoryColumn | DateColumn
 IGNORED = "left out by --ignore"
 LABEL = "the label"
+TRAIT = "each of its values belongs to one person"
+ONE_TO_ONE = 0.9
+FEW_TO_ONE = 1 / 3
 
 
 class Schema(Struct, frozen=True):
@@ -50,6 +54,8 @@ class Learned(NamedTuple):
     hole_shares: dict[str, float]
     notes: list[str]
     """Decisions that the user should hear of."""
+    traits: set[str]
+    """The columns whose values belong to one or two people each."""
 
 
 def rules_for(from_text: bool, reading: Reading, names: list[str]) -> dict[str, Rules]:
@@ -57,18 +63,31 @@ def rules_for(from_text: bool, reading: Reading, names: list[str]) -> dict[str, 
     return {name: Rules(from_text, tuple(na[name]), tuple(keep[name]), reading) for name in names}
 
 
-def decimal_marks(columns: dict[str, pl.Series]) -> dict[str, tuple[str | None, str | None]]:
-    """Each text column's decimal mark, by its own cells or else by the other columns'; and a cell left in doubt."""
-    votes = {name: vote_on_mark(series.cast(pl.String)) for name, series in columns.items() if is_text(series.dtype)}
+class DecimalMark(NamedTuple):
+    chosen: str | None
+    seen: set[str] = set()
+    doubt: TabfillError | None = None
+
+
+def decimal_marks(rows: Rows, names: list[str]) -> dict[str, DecimalMark]:
+    """Each text column's decimal mark, by its own cells or else by the other columns'."""
+    columns = {name: rows.column(name).cast(pl.String) for name in names if is_text(rows.frame[name].dtype)}
+    votes = {name: vote_on_mark(text) for name, text in columns.items()}
     # A stray cell, or a list such as 1,2 among words, says little about the rest of the file.
-    sizes = {name: len(series) - series.null_count() for name, series in columns.items()}
-    marks = {vote.winner for name, vote in votes.items() if max(vote.point, vote.comma) >= min(5, sizes[name] / 4)} - {
-        None
+    winners = {
+        vote.winner
+        for name, vote in votes.items()
+        if vote.winner and max(vote.point, vote.comma) >= min(LEAST_VOTES, columns[name].count() / 4)
     }
-    shared = marks.pop() if len(marks) == 1 else None
-    return {
-        name: (vote.winner or shared, None if vote.winner or shared else vote.doubtful) for name, vote in votes.items()
-    }
+    shared = winners.pop() if len(winners) == 1 else None
+    marks = {}
+    for name, vote in votes.items():
+        chosen, doubt = vote.winner or shared, None
+        if vote.doubtful and (not chosen or len(vote.marks) > 1):
+            place = rows.place(columns[name].str.contains(vote.doubtful, literal=True).arg_true()[0])
+            doubt = doubtful_mark(name, vote.doubtful, place, is_mixed=bool(chosen))
+        marks[name] = DecimalMark(chosen, vote.marks or ({shared} if shared else set()), doubt)
+    return marks
 
 
 def join_cells(parts: list[Cells], rows: int) -> Grid:
@@ -101,6 +120,21 @@ def _doubts(columns: list[Column], reading: Reading, rows: Rows) -> list[str]:
     return notes
 
 
+def _traits(rows: Rows, columns: list[Column], cells: list[Cells]) -> dict[str, float]:
+    """For each used column, how nearly it is one-to-one with a column that names people."""
+    reasons, used = (PEOPLE, IDS, *people.SHAPES), [column.name for column in columns if column.used]
+    shares = dict.fromkeys(used, 0.0)
+    for column in columns:
+        if isinstance(column, UnusedColumn) and column.reason in reasons:
+            keys = rows.column(column.name).rank("dense").cast(pl.Float64).to_numpy()
+            if column.reason == IDS and not people.are_accounts(rows.column(column.name)):
+                continue
+            if np.nanmax(keys) < 0.7 * len(keys):
+                for name, read in zip(used, cells, strict=True):
+                    shares[name] = max(shares[name], people.share_singled_out(keys, read.values))
+    return shares
+
+
 def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_input: bool = False) -> Learned:
     frame, names = rows.frame, rows.frame.columns
     ignored = set(find_columns(modelling.ignore, names))
@@ -108,7 +142,7 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
     bounds = {find_column(name, names): ends for name, ends in modelling.bounds.items()}
     label = None if modelling.label is None else find_column(modelling.label, names)
     rules = rules_for(rows.from_text, reading, names)
-    marks = {} if reading.decimal else decimal_marks({name: rows.column(name) for name in names})
+    marks = {} if reading.decimal else decimal_marks(rows, names)
     has_empty_cells = _marks_holes_with_empty_cells([rows.column(name) for name in names if rows.from_text])
 
     columns: list[Column] = []
@@ -118,7 +152,7 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
     for name in names:
         series = rows.column(name)
         aside = IGNORED if name in ignored else LABEL if name == label and not label_is_input else None
-        mark, doubt = marks.get(name, (reading.decimal, None))
+        mark, _, doubt = marks.get(name, DecimalMark(reading.decimal))
         own_rules = rules[name]._replace(reading=structs.replace(reading, decimal=mark))
         evidence = Evidence(
             name,
@@ -142,6 +176,15 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
                 word, sign = evidence.kept_marker
                 kept.setdefault(word, {})[name] = sign
 
+    shares_singled_out = _traits(rows, columns, cells)
+    private = {
+        name for name, share in shares_singled_out.items() if share >= ONE_TO_ONE and name not in (*types, label)
+    }
+    used = [column.name for column in columns if column.used]
+    cells = [read for name, read in zip(used, cells, strict=True) if name not in private]
+    columns = [
+        UnusedColumn(name=one.name, kind="text", reason=TRAIT) if one.name in private else one for one in columns
+    ]
     sizes = {
         column.name: column.size
         for column in columns
@@ -164,5 +207,6 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
         f"if it marks holes, give --na {word}"
         for word, signs in kept.items()
     ]
+    traits = {name for name, share in shares_singled_out.items() if share >= FEW_TO_ONE and name not in types}
     notes += _doubts(columns, reading, rows)
-    return Learned(structs.replace(schema, absences=find_absences(*grid, causes)), grid, shares, notes)
+    return Learned(structs.replace(schema, absences=find_absences(*grid, causes)), grid, shares, notes, traits)

@@ -13,11 +13,16 @@ from tabfill.errors import TabfillError, quoted
 
 _UNIT = r"[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF|JPY|kr\.?|zł|Kč"
 _MEASURE = r"[%‰]|°[CF]?|[kmµ]?g|[kcm]?m|m[²³]|m?[lL]|m?s|min|h|kWh?|lbs?|ft|mph|km/h"
+FLAG = " [bdefpru]{1,3}"
+"""Statistical offices mark a figure as estimated, provisional and so on."""
+EITHER_WAY = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
+"""A number whose one mark may be a decimal mark or a thousands separator."""
+LEAST_VOTES = 5
 _GAPS = " '’\u00a0\u202f"
 _NUMBER = (
     rf"^\s*(?<open>\()?(?<sign>[-+−])?(?<prefix>(?:{_UNIT})\s{{0,4}})?(?<late_sign>[-+−])?"
     rf"(?<body>[.,]?[0-9](?:[0-9.,{_GAPS}]*[0-9])?[.,]?)(?<power>[eE][-+]?[0-9]+)?"
-    rf"(?<suffix>\s?(?:{_MEASURE}|{_UNIT}))?(?<last_sign>-)?(?<close>\))?\s*$"
+    rf"(?<suffix>\s?(?:{_MEASURE}|{_UNIT}))?(?<last_sign>-)?(?<close>\))?(?<flag>{FLAG})?\s*$"
 )
 _OTHER_MARK = {".": ",", ",": "."}
 _POINTED, _GROUPED = re.compile(r"-?\d+\.\d+"), re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
@@ -46,6 +51,11 @@ class MarkVotes(NamedTuple):
     comma: int
     doubtful: str | None
     """A cell such as 1,234 that reads differently with each, unless a point is the obvious reading."""
+
+    @property
+    def marks(self) -> set[str]:
+        """Those that more than a stray cell has."""
+        return {mark for mark, count in ((".", self.point), (",", self.comma)) if count >= LEAST_VOTES}
 
     @property
     def winner(self) -> str | None:
@@ -82,11 +92,11 @@ def vote_on_mark(text: pl.Series) -> MarkVotes:
     )
 
 
-def doubtful_mark(column: str, cell: str) -> TabfillError:
-    return TabfillError(
-        f"in {quoted(column)}, {quoted(cell)} could have a decimal mark or a thousands separator; "
-        "name the file's decimal mark with --decimal . or --decimal ,"
-    )
+def doubtful_mark(column: str, cell: str, place: str, is_mixed: bool = False) -> TabfillError:
+    doubt = f"{place}: in {quoted(column)}, {quoted(cell)} could have a decimal mark or a thousands separator"
+    if is_mixed:
+        return TabfillError(f"{doubt}, as the file has both decimal points and commas; fill each part by itself")
+    return TabfillError(f"{doubt}; name the file's decimal mark with --decimal . or --decimal ,")
 
 
 def parse_numbers(text: pl.Series, spelling: Spelling) -> Values:
@@ -102,7 +112,15 @@ def parse_numbers(text: pl.Series, spelling: Spelling) -> Values:
     if numbers.null_count() > text.null_count():
         rows = np.flatnonzero((numbers.is_null() & text.is_not_null()).to_numpy())
         values[rows] = _parse_dressed(text.gather(rows), spelling)
+        # A cell such as 39,1 among decimal points can mean only one thing.
+        rows = rows[np.isnan(values[rows]) & text.gather(rows).str.contains(r"\d[.,]\d").to_numpy()]
+        if len(rows):
+            values[rows] = _parse_dressed(text.gather(rows), with_other_mark(spelling))
     return values
+
+
+def with_other_mark(spelling: Spelling) -> Spelling:
+    return structs.replace(spelling, decimal=_OTHER_MARK[spelling.decimal])
 
 
 def _parse_dressed(text: pl.Series, spelling: Spelling) -> Values:

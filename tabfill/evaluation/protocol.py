@@ -18,7 +18,7 @@ from tabfill.evaluation import BASELINES, masks
 from tabfill.evaluation.downstream import Downstream, label_classes
 from tabfill.evaluation.hiding import holes_like, make_field, plain_reader, touchable_columns
 from tabfill.evaluation.scores import Compared, Figures, average
-from tabfill.evaluation.trial import Outcome, Trial, fit_method, take
+from tabfill.evaluation.trial import Outcome, Trial, fit_method
 from tabfill.imputer import Imputer
 from tabfill.inspection import fit_warnings
 from tabfill.methods.runtime import Runtime
@@ -99,7 +99,7 @@ def _make_trial(
     if rows is not None:
         if rows > table.frame.height:
             raise UsageError(f"--rows {rows:,} is more than the {table.frame.height:,} rows at hand")
-        table = take(table, rng.permutation(table.frame.height) < rows)
+        table = table.take(rng.permutation(table.frame.height) < rows)
     if (plan.folds or 1) > table.frame.height:
         raise TabfillError(f"the input has too few rows to evaluate on: {table.frame.height}")
     if plan.model:
@@ -171,7 +171,7 @@ def _run_trial(
             if trial.label is None
             else Downstream(trial.true_columns, _classes(trial, trial.label), is_test, seed, plan.runtime.workers)
         )
-        rows = take(trial.without_labels(is_test), learned)
+        rows = trial.without_labels(is_test).take(learned)
         for method in plan.methods:
             started = time.perf_counter()
             imputer = plan.model or fit_method(method, rows, plan.reading, modelling, seed, plan.runtime, progress)

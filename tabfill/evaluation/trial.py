@@ -34,10 +34,6 @@ class Outcome(NamedTuple):
     curves: list[list[tuple[int, float, float]]]
 
 
-def take(rows: Rows, chosen: Flags | slice) -> Rows:
-    return replace(rows, frame=rows.frame[chosen] if isinstance(chosen, slice) else rows.frame.filter(chosen))
-
-
 def fit_method(
     name: str, rows: Rows, reading: Reading, modelling: Modelling, seed: int, runtime: Runtime, progress: Progress
 ) -> Imputer:
@@ -100,7 +96,7 @@ class Trial:
         seed: int,
         downstream: Downstream | None,
     ) -> Outcome:
-        started, rows = time.perf_counter(), take(self.holed, scored)
+        started, rows = time.perf_counter(), self.holed.take(scored)
         filler, edits = self._fill(imputer, rows, interval)
         seconds, filled = time.perf_counter() - started, self._read(rows, edits)
         hidden, compared = dict(zip((column.name for column in self.reader.columns), self.hidden.T, strict=True)), []
@@ -158,7 +154,7 @@ class Trial:
             }
             return self._read(rows, Edits(cells))
 
-        lows, highs, some = interval_ends("_low"), interval_ends("_high"), take(rows, slice(DRAWN_ROWS))
+        lows, highs, some = interval_ends("_low"), interval_ends("_high"), rows.take(slice(DRAWN_ROWS))
         drawer = Filler(filler.imputer, rows.frame.columns, Filling(fill_all=True), self.reading)
         drawn = self._read(some, drawer.draw(some, 1, seed))
         true = {name: column.filter(scored)[:DRAWN_ROWS] for name, column in self.true_columns.items()}

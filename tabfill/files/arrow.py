@@ -51,6 +51,12 @@ def _to_arrow(cells: pl.Series) -> pa.Array:
     return cells.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
 
 
+def with_room(kind: pa.DataType, size: int) -> pa.DataType:
+    """A dictionary type whose indices can count so many values."""
+    is_full = size > np.iinfo(str(kind.index_type)).max
+    return pa.dictionary(pa.int32(), kind.value_type, kind.ordered) if is_full else kind
+
+
 def _edit_column(column: Any, rows: Positions, cells: pl.Series) -> Any:
     if column.null_count == len(column) and column_from_arrow("", column[:0]).dtype != cells.dtype:
         column = pa.nulls(len(column), _to_arrow(cells).type)
@@ -66,7 +72,8 @@ def _edit_column(column: Any, rows: Positions, cells: pl.Series) -> Any:
             pc.invert(pc.is_in(pc.unique(values.drop_null()), column.dictionary))
         )
         dictionary = pa.concat_arrays([column.dictionary, new])
-        indices = _replace(column.indices, rows, pc.index_in(values, dictionary).cast(column.type.index_type))
+        index_type = with_room(column.type, len(dictionary)).index_type
+        indices = _replace(column.indices.cast(index_type), rows, pc.index_in(values, dictionary).cast(index_type))
         return pa.DictionaryArray.from_arrays(indices, dictionary, ordered=column.type.ordered)
     if pa.types.is_string_view(column.type):
         return _replace(column.cast(values.type), rows, values).cast(column.type)

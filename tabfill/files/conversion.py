@@ -8,11 +8,20 @@ from typing import IO, Any
 import polars as pl
 
 from tabfill.errors import TabfillError, quoted
+from tabfill.files.csv_batch import CsvBatch
 from tabfill.files.source import SPOOL_IN_MEMORY
-from tabfill.table import Batch, Edits, frame_of
+from tabfill.table import Batch, Edits, Rows, frame_of
 
-Typing = Callable[[pl.Series, bool], pl.Series]
-"""Gives a CSV column with nulls for its holes: as text if so asked, and else in the best type that loses nothing."""
+Typing = Callable[[Rows], tuple[pl.DataFrame, pl.DataFrame]]
+"""Gives CSV rows with nulls for their holes: as text, and in the best types that lose nothing."""
+LARGEST_EXACT_FLOAT = 2**53
+
+
+def _edited_frame(batch: Batch, edits: Edits) -> pl.DataFrame:
+    if isinstance(batch, CsvBatch):
+        # Draws stand one under another, and a line that may be no row belongs to none of them.
+        return batch.edited_frame(edits, with_doubtful=not edits.before)
+    return edits.apply(batch.rows().frame)
 
 
 def write_frame(stream: IO[bytes], kind: str, frame: pl.DataFrame) -> None:
@@ -31,7 +40,7 @@ class ToCsv:
         self._zoned = zoned
 
     def write(self, batch: Batch, edits: Edits) -> None:
-        frame = edits.apply(batch.rows().frame)
+        frame = _edited_frame(batch, edits)
         for column in frame:
             if column.dtype == pl.Binary:
                 raise TabfillError(
@@ -57,39 +66,44 @@ class ToParquet:
     def __init__(self, stream: IO[bytes], typing: Typing) -> None:
         self._stream, self._typing = stream, typing
         self._waiting = tempfile.SpooledTemporaryFile(SPOOL_IN_MEMORY)  # noqa: SIM115
-        self._sizes: list[int] = []
-        self._types: dict[str, list[pl.DataType]] = {}
+        self._sizes: list[tuple[int, ...]] = []
+        self._types: dict[str, set[pl.DataType]] = {}
+        self._too_long_for_floats: set[str] = set()
 
-    def write(self, batch: Batch, edits: Edits) -> None:
-        frame = edits.apply(batch.rows().frame)
-        for column in frame:
-            if len(column) or column.name not in self._types:
-                self._types.setdefault(column.name, []).append(self._typed(column, False).dtype)
-        self._sizes.append(self._waiting.write(frame.write_ipc(None, compression="lz4").getvalue()))
+    def write(self, batch: CsvBatch, edits: Edits) -> None:
+        frame = _edited_frame(batch, edits)
+        if self._sizes and frame.is_empty():
+            return
+        lines = batch.lines if len(batch) == frame.height else None
+        text, typed = self._typing(Rows(frame, from_text=True, start=batch.start, lines=lines))
+        for column in typed:
+            self._types.setdefault(column.name, set()).update([column.dtype] if column.count() else [])
+            if column.dtype.is_integer() and not column.is_between(-LARGEST_EXACT_FLOAT, LARGEST_EXACT_FLOAT).all():
+                self._too_long_for_floats.add(column.name)
+        parts = (part.write_ipc(None, compression="lz4").getvalue() for part in (text, typed))
+        self._sizes.append(tuple(map(self._waiting.write, parts)))
 
     def finish(self) -> None:
         import pyarrow.parquet as pq
 
-        types = {
-            name: seen[0]
-            if len(set(seen)) == 1
-            else pl.Float64()
-            if all(one.is_numeric() for one in seen)
-            else pl.String()
-            for name, seen in self._types.items()
-        }
-        writer = None
+        writer, types = None, dict[str, pl.DataType]()
         with self._waiting:
             self._waiting.seek(0)
-            for size in self._sizes:
-                frame = pl.read_ipc(self._waiting.read(size))
-                table = frame_of(
-                    self._typed(column, types[column.name] == pl.String).cast(types[column.name]) for column in frame
-                ).to_arrow(compat_level=pl.CompatLevel.oldest())
+            for sizes in self._sizes:
+                text, typed = (pl.read_ipc(self._waiting.read(size)) for size in sizes)
+                types = types or {column.name: self._common_type(column) for column in typed}
+                columns = ((text if dtype == pl.String else typed)[name].cast(dtype) for name, dtype in types.items())
+                table = frame_of(columns).to_arrow(compat_level=pl.CompatLevel.oldest())
                 writer = writer or pq.ParquetWriter(self._stream, table.schema, compression="zstd")
                 writer.write_table(table)
         if writer:
             writer.close()
 
-    def _typed(self, column: pl.Series, as_text: bool) -> pl.Series:
-        return self._typing(column, as_text).rename(column.name) if column.dtype == pl.String else column
+    def _common_type(self, first: pl.Series) -> pl.DataType:
+        seen = self._types[first.name] or {first.dtype}
+        if len(seen) == 1:
+            return next(iter(seen))
+        if all(dtype.is_integer() for dtype in seen):
+            return pl.Int64()
+        are_floats = all(dtype.is_numeric() and dtype != pl.Float32 for dtype in seen)
+        return pl.Float64() if are_floats and first.name not in self._too_long_for_floats else pl.String()

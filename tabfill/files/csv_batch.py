@@ -1,26 +1,16 @@
 """Some rows of a CSV file, which remember their bytes."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
-from tabfill.files.arrow import take
 from tabfill.files.dialect import Dialect
-from tabfill.files.records import QUOTE, SPACE, Records, unquote
-from tabfill.table import Positions, Rows
-
-
-def slices(content: bytes, offsets: Positions) -> pa.Array:
-    """The text between each offset and the next, without a copy."""
-    return pa.Array.from_buffers(
-        pa.large_string(),
-        len(offsets) - 1,
-        [None, pa.py_buffer(offsets.astype(np.int64, copy=False)), pa.py_buffer(content)],
-    )
+from tabfill.files.records import QUOTE, SPACE, Records, locate, spans, unquote
+from tabfill.markers import DOUBTFUL_MARKERS, LOOKS_LIKE_NUMBER, WORD_MARKERS
+from tabfill.table import Edits, Positions, Rows
 
 
 @dataclass
@@ -30,6 +20,9 @@ class CsvBatch:
     records: Records
     dialect: Dialect
     start: int
+    lines: Positions
+    doubtful: Records
+    """The lines that could be rows."""
 
     def __len__(self) -> int:
         return len(self.records.counts)
@@ -47,7 +40,29 @@ class CsvBatch:
         starts[lacking] = ends[lacking]
         if self.dialect.gap:
             starts += (starts < ends) & (self.letters[starts] == SPACE) & (np.asarray(column) > 0)
+        while self.dialect.is_padded and (spaced := (starts < ends) & (self.letters[ends - 1] == SPACE)).any():
+            ends -= spaced
+        while self.dialect.is_padded and (spaced := (starts < ends) & (self.letters[starts] == SPACE)).any():
+            starts += spaced
         return starts, ends
+
+    def only_rows(self) -> "CsvBatch":
+        """The same rows, without any text between them."""
+        starts, ends = self.records.starts, self.records.ends
+        if (starts[1:] - ends[:-1] <= len("\r\n")).all():
+            return self
+        line_end = "\r\n" if b"\r\n" in self.text else "\n"
+        text = (spans(self.text, starts, ends) + line_end).str.join().item().encode()
+        return replace(self, text=text, records=locate(text, self.dialect.syntax, False))
+
+    def edited_frame(self, edits: Edits, with_doubtful: bool) -> pl.DataFrame:
+        """For another format, where nothing can be copied as text."""
+        frame = edits.apply(self.rows().frame)
+        if not (with_doubtful and len(self.doubtful.counts)):
+            return frame
+        others = replace(self, records=self.doubtful).rows().frame
+        order = np.argsort(np.concatenate([self.records.firsts, self.doubtful.firsts]))
+        return pl.concat([frame, others], how="diagonal")[order]
 
     def rows(self, chosen: Positions | None = None) -> Rows:
         return self._read(slice(None) if chosen is None else chosen)
@@ -64,22 +79,20 @@ class CsvBatch:
         if self._has_quotes:
             is_quoted = (ends - starts > 1) & (self.letters[starts] == QUOTE) & (self.letters[ends - 1] == QUOTE)
             starts, ends = starts + is_quoted, ends - is_quoted
-        offsets = np.zeros(2 * len(starts) + 1, np.int64)
-        offsets[1::2], offsets[2::2] = starts, ends
-        cells = pl.Series("", take(slices(self.text, offsets), np.arange(1, len(offsets), 2), starts < ends), pl.String)
+        cells = spans(self.text, starts, ends)
         if not self._has_quotes:
             return cells, False
         short = cells.filter(is_quoted & (ends - starts <= 3))
-        return _unescape(cells, is_quoted), bool(short.str.to_lowercase().is_in(["na", "n/a"]).any())
+        has_marker = bool(short.str.to_lowercase().is_in(DOUBTFUL_MARKERS).any())
+        return _unescape(cells, is_quoted, self.records.escape), has_marker
 
     def _read(self, chosen: Positions | slice) -> Rows:
         columns = {name: self._cells(column, chosen) for column, name in enumerate(self.dialect.names)}
         quoted_markers = frozenset(name for name, (_, has_marker) in columns.items() if has_marker)
         if quoted_markers and self.quoting(is_number=True):
             quoted_markers = frozenset()
-        return Rows(
-            pl.DataFrame({name: cells for name, (cells, _) in columns.items()}), True, quoted_markers, start=self.start
-        )
+        frame = pl.DataFrame({name: cells for name, (cells, _) in columns.items()})
+        return Rows(frame, True, quoted_markers, start=self.start, lines=self.lines[chosen])
 
     @cached_property
     def _has_quotes(self) -> bool:
@@ -95,25 +108,22 @@ class CsvBatch:
         votes = []
         for cell in (cell for row in self._examples for cell in (row if column is None else row[column : column + 1])):
             content = unquote(cell).strip()
-            telling = content not in ("", "NA", "?", ".", "\\N", "NULL") and not any(
-                letter in content for letter in self.dialect.delimiter + '"\r\n'
-            )
+            needs_quotes = any(letter in content for letter in self.dialect.syntax.delimiter + '"\r\n')
+            telling = content and content.lower() not in WORD_MARKERS and not needs_quotes
             if telling and (column is not None or looks_like_number(content) == is_number):
                 votes.append(cell.strip().startswith('"'))
         return 2 * sum(votes) > len(votes) if votes else None
 
 
 def looks_like_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"-?[\d.,]+([eE][-+]?\d+)?", cell))
+    return bool(re.match(LOOKS_LIKE_NUMBER, cell)) and not re.search(r"\d[-/:]", cell)
 
 
-def _unescape(cells: pl.Series, is_quoted: np.ndarray) -> pl.Series:
-    rows = cells.str.contains('"', literal=True).arg_true().to_numpy()
+def _unescape(cells: pl.Series, is_quoted: np.ndarray, escape: str) -> pl.Series:
+    rows = cells.str.contains_any(['"', escape]).arg_true().to_numpy()
     if not len(rows):
         return cells
-    inner = cells.gather(rows)
+    inner, pattern = cells.gather(rows), rf'{re.escape(escape)}(["{re.escape(escape)}])'
     # Spaces around the quotes kept these from being seen as quoted.
-    padded = inner.str.extract(r'(?s)^\s*"(.*)"\s*$').str.replace_all('""', '"', literal=True).fill_null(inner)
-    return cells.scatter(
-        rows, inner.str.replace_all('""', '"', literal=True).zip_with(pl.Series(is_quoted[rows]), padded)
-    )
+    padded = inner.str.extract(r'(?s)^\s*"(.*)"\s*$').str.replace_all(pattern, "$1").fill_null(inner)
+    return cells.scatter(rows, inner.str.replace_all(pattern, "$1").zip_with(pl.Series(is_quoted[rows]), padded))

@@ -8,10 +8,10 @@ import polars as pl
 import pyarrow as pa
 
 from tabfill.files.arrow import take
-from tabfill.files.csv_batch import CsvBatch, looks_like_number, slices
+from tabfill.files.csv_batch import CsvBatch, looks_like_number
 from tabfill.files.csv_input import CsvInput
 from tabfill.files.dialect import BYTE_ORDER_MARK
-from tabfill.files.records import SPACE
+from tabfill.files.records import SPACE, slices
 from tabfill.table import Edits, Positions
 from tabfill.threads import in_parallel
 
@@ -20,14 +20,15 @@ class CsvCopy:
     def __init__(self, table: CsvInput, stream: IO[bytes], stacks_copies: bool = False) -> None:
         """With `stacks_copies` the rows come more than once, so titles, padding and notes are left out."""
         self._table, self._stream, self._stacks_copies = table, stream, stacks_copies
-        self._dialect, self._separator = table.dialect, table.dialect.delimiter + table.dialect.gap
+        self._dialect, self._separator = table.dialect, table.dialect.separator
         self._places = {name: place for place, name in enumerate(table.names)}
         self._quoted: dict[str, bool] = {}
-        self._started, self._special = False, rf'[\x{ord(table.dialect.delimiter):02x}"\n\r]'
+        self._started, self._special = False, rf'[\x{ord(table.dialect.syntax.delimiter):02x}"\n\r]'
         header = table.preamble[slice(*table.dialect.header)] if table.dialect.header else b""
         self._header, self._quotes_names = header, header.rstrip().endswith(b'"') and header.lstrip().startswith(b'"')
 
     def write(self, batch: CsvBatch, edits: Edits) -> None:
+        batch = batch.only_rows() if self._stacks_copies else batch
         self._emit(batch, edits, self._splice(batch, edits))
 
     def write_all(self, edited: Iterable[tuple[CsvBatch, Edits]]) -> None:
@@ -38,7 +39,8 @@ class CsvCopy:
     def _emit(self, batch: CsvBatch, edits: Edits, content: bytes) -> None:
         if self._stacks_copies:
             tail = len(batch.text) - int(batch.records.ends[-1]) if len(batch) else len(content)
-            content = content[: len(content) - tail].lstrip(b"\r\n") + self._table.line_end * bool(len(batch))
+            rows = content[int(batch.records.starts[0]) : len(content) - tail] if len(batch) else b""
+            content = rows + self._table.line_end if rows else b""
         if not self._started:
             content, self._started = self._preamble(edits) + content, True
         self._stream.write(self._table.transcoder.from_utf8(content))
@@ -49,8 +51,8 @@ class CsvCopy:
 
     def _preamble(self, edits: Edits) -> bytes:
         preamble = self._table.preamble
-        start, end = self._dialect.header or (len(preamble), len(preamble))
-        titles, units = preamble[:start], self._table.line_end if self._stacks_copies else preamble[end:]
+        start = self._dialect.header[0] if self._dialect.header else len(preamble)
+        titles, ending = preamble[:start], self._table.line_end if self._stacks_copies else b""
         if self._stacks_copies:
             titles = BYTE_ORDER_MARK * titles.startswith(BYTE_ORDER_MARK)
         if not self._dialect.header:
@@ -59,25 +61,23 @@ class CsvCopy:
             [self._quote(pl.Series([column.name]), self._quotes_names)[0].encode() for column in side]
             for side in (edits.before, edits.after)
         )
-        if before and self._dialect.header_cells < len(self._places):
+        if before and len(self._dialect.header_cells) < len(self._places):
             before.append(b'""')
-        return titles + self._separator.encode().join([*before, self._header, *after]) + units
+        return titles + self._separator.encode().join([*before, self._header, *after]) + ending
 
-    def _quote(self, cells: pl.Series, always: bool) -> pl.Series:
+    def _quote(self, cells: pl.Series, always: bool, escape: str = '"') -> pl.Series:
         needed = cells.is_not_null() if always else cells.str.contains(self._special).fill_null(False)
-        return (
-            ('"' + cells.str.replace_all('"', '""', literal=True) + '"').zip_with(needed, cells)
-            if needed.any()
-            else cells
-        )
+        if not needed.any():
+            return cells
+        return ('"' + cells.str.replace_all('"', escape + '"', literal=True) + '"').zip_with(needed, cells)
 
     def _spell(self, batch: CsvBatch, cells: pl.Series, name: str | None = None) -> pl.Series:
-        # Alone on its line, an empty cell would be no row.
-        empty = '""' if len(self._places) == 1 and name is not None else ""
+        # Between spaces, or alone on its line, an empty cell would not be seen.
+        empty = "NA" if self._dialect.syntax.run else '""' if len(self._places) == 1 and name is not None else ""
         if cells.null_count() == len(cells):
             return pl.repeat(empty, len(cells), eager=True)
         cells = cells.cast(pl.String)
-        return self._quote(cells, self._always_quotes(batch, cells, name)).fill_null(empty)
+        return self._quote(cells, self._always_quotes(batch, cells, name), batch.records.escape).fill_null(empty)
 
     def _always_quotes(self, batch: CsvBatch, cells: pl.Series, name: str | None) -> bool:
         """As the cells' column does or, where it gives no sign, as other cells of their kind do."""
@@ -117,6 +117,10 @@ class CsvCopy:
         starts, ends = batch.bounds(columns.clip(0, width - 1), rows)
         starts, ends = np.where(columns == width, ends, starts), np.where(columns < 0, starts, ends)
         texts = pl.concat([cells for _, _, cells in changes])
+        if self._dialect.is_padded:
+            ends = _take_up_padding(batch, starts, ends, texts.str.len_chars().to_numpy()[order])
+        else:
+            ends -= (ends - starts > 1) & (batch.letters[ends - 1] == SPACE) & (batch.letters[starts] != SPACE)
         leads = self._leads(batch, rows, columns, starts)
         if leads is not None:
             texts, order = leads + texts.gather(order), np.arange(len(order))
@@ -150,3 +154,11 @@ class CsvCopy:
         if self._dialect.gap:
             codes = np.where((lacking == 0) & (columns > 0) & (batch.letters[starts - 1] != SPACE), len(counts), codes)
         return pl.Series([*(self._separator * count for count in counts), self._dialect.gap]).gather(codes)
+
+
+def _take_up_padding(batch: CsvBatch, starts: Positions, ends: Positions, lengths: Positions) -> Positions:
+    """A fill that is longer than its marker covers the spaces after it but two, so that the columns stay in line."""
+    letters, wanted = np.append(batch.letters, [0, 0]), starts + lengths
+    while (spare := (ends < wanted) & (letters[ends[:, None] + np.arange(3)] == SPACE).all(axis=1)).any():
+        ends = ends + spare
+    return ends

@@ -1,20 +1,24 @@
 """Find a CSV file's separator and column names, and where its rows begin."""
 
-import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from tabfill.errors import TabfillError
-from tabfill.files.header import count_unit_rows, find_table
-from tabfill.files.records import locate, unquote
+from tabfill.files.header import MOST_TITLES, find_header
+from tabfill.files.records import Records, Syntax, locate, unquote
+from tabfill.files.separators import candidate_syntaxes, likeliest_syntax
+from tabfill.files.template import Template, learn_template
 from tabfill.options import Reading, bare_name
 from tabfill.table import check_width, is_nameless, unique_names
 
-DELIMITERS = ",;\t|"
 SAMPLE_RECORDS = 200
+SAMPLE_CELLS = 50_000
+NEARLY_ALL = 0.95
 BYTE_ORDER_MARK = "\ufeff".encode()
-UNITS_TAKEN = "the words below the header were copied as part of it; --skip-rows makes them the header, --header a row"
 NO_HEADER = "no header was found, so the first line is a row; if it names the columns, give --header"
 
 
@@ -23,6 +27,8 @@ class Expectation(NamedTuple):
 
     names: tuple[str, ...] = ()
     reading: Reading = Reading()
+    contents: Mapping[str, tuple[str, ...] | None] = {}
+    """The categories of some columns, and None for those of numbers."""
 
     @property
     def is_headless(self) -> bool:
@@ -31,21 +37,31 @@ class Expectation(NamedTuple):
 
 @dataclass(frozen=True)
 class Dialect:
-    delimiter: str
+    syntax: Syntax
     gap: str
     """The space that follows each separator, if one does."""
+    is_padded: bool
+    """Spaces on both sides of the cells line them up."""
     names: list[str]
     header: tuple[int, int] | None
     """Where the header's text starts and ends."""
-    header_cells: int
+    header_cells: list[str]
     body_start: int
+    template: Template
+    least_cells: int
+    """A line with fewer cells than this is unusually short."""
+    is_spaced_out: bool
+    """An empty line follows every row, so that one sets nothing off."""
     is_expected: bool
     notes: list[str]
 
     @property
     def named_width(self) -> int:
-        """The number of columns, without nameless ones at the end."""
-        return max((place for place, name in enumerate(self.names, 1) if not is_nameless(name)), default=1)
+        return _named_width(self.names)
+
+    @property
+    def separator(self) -> str:
+        return self.syntax.delimiter * max(1, self.syntax.run) + self.gap
 
 
 def numbered(count: int) -> tuple[str, ...]:
@@ -53,91 +69,125 @@ def numbered(count: int) -> tuple[str, ...]:
 
 
 class _Sample(NamedTuple):
-    delimiter: str
+    syntax: Syntax
+    start: int
+    text: bytes
+    """From `start` on."""
+    records: Records
     raw: list[list[str]]
     rows: list[list[str]]
-    spans: list[tuple[int, int]]
+
+    @property
+    def is_set_off(self) -> list[bool]:
+        """Whether an empty line, or one of bare separators, precedes each line."""
+        gaps = self.records.starts[1:] - self.records.ends[:-1]
+        return [False, *(gap > 2 or not any(above) for gap, above in zip(gaps.tolist(), self.rows, strict=False))]
 
 
 def find_dialect(text: bytes, is_whole: bool, reading: Reading, expected: Expectation, name: str) -> Dialect | None:
     """None if the text holds no complete row yet."""
-    start = len(BYTE_ORDER_MARK) * text.startswith(BYTE_ORDER_MARK)
-    skipped = (
-        reading.skip_rows if reading.skip_rows is not None or not expected.is_headless else expected.reading.skip_rows
-    )
+    skipped = expected.reading.skip_rows if reading.skip_rows is None and expected.is_headless else reading.skip_rows
+    start = len(BYTE_ORDER_MARK) if text.startswith(BYTE_ORDER_MARK) else 0
     start += sum(map(len, text[start:].splitlines(keepends=True)[:skipped])) if skipped else 0
     if text.count(b"\0", 0, 4096) > 2:
         raise TabfillError(f"{name} is neither CSV nor Parquet")
-    present = [
-        letter
-        for letter in dict.fromkeys((expected.reading.delimiter or "") + DELIMITERS)
-        if letter.encode() in text[start:]
-    ]
-    candidates = [reading.delimiter] if reading.delimiter else present or [","]
-    for delimiter in candidates if expected.names and reading.header is not False else ():
-        sample = _sample(text, start, delimiter, is_whole)
+    candidates = candidate_syntaxes(text[start:], reading.delimiter, expected.reading.delimiter)
+    for syntax in candidates if expected.names and reading.header is not False else ():
+        sample = _sample(text, start, syntax, is_whole)
         if (header := _expected_header(sample.rows, expected)) is not None:
+            _refuse_rows_above(sample, header, _rough_template(sample), text, name)
             return _describe(sample, header, True, True, reading, expected)
-    is_settled = reading.delimiter or (expected.is_headless and candidates[0] == expected.reading.delimiter)
-    sample = _sample(
-        text, start, candidates[0] if is_settled else _detect_delimiter(text[start:], candidates), is_whole
-    )
+    is_settled = reading.delimiter or (expected.is_headless and candidates[0].delimiter == expected.reading.delimiter)
+    sample = _sample(text, start, candidates[0] if is_settled else likeliest_syntax(text[start:], candidates), is_whole)
     if not sample.rows:
         return None
-    first, has_header = find_table(sample.rows, sample.spans, skipped is not None)
+    template = _rough_template(sample)
+    fit, numeric = template.fit(sample.text, sample.records), np.flatnonzero(template.is_numeric).tolist()
+    first, has_header = find_header(sample.rows, fit, numeric, sample.is_set_off, skipped is not None)
     if reading.header is not None or expected.is_headless:
         has_header = bool(reading.header)
+    if has_header:
+        _refuse_rows_above(sample, first, template, text, name)
     return _describe(sample, first, has_header, expected.is_headless, reading, expected)
+
+
+def _rough_template(sample: _Sample) -> Template:
+    """From the later lines, which are below any header."""
+    late = sample.records.only(slice(max(1, min(len(sample.rows) // 2, MOST_TITLES)), None))
+    return learn_template(sample.text, late, int(sample.records.counts.max()))
+
+
+def _refuse_rows_above(sample: _Sample, header: int, template: Template, text: bytes, name: str) -> None:
+    """Rows above the header would be copied as titles. A sorted file has them, and so have two joined exports."""
+    if not header:
+        return
+    fit, names = template.fit(sample.text, sample.records.only(slice(header))), sample.rows[header]
+    for above, row in enumerate(sample.rows[:header]):
+        is_row = len(row) == len(names) and fit.sure[above] >= 2 and not fit.misfits[above]
+        if is_row or (shares_names(row, names) and above + 1 < header):
+            first, second = (len(text[: sample.start + sample.records.ends[at]].splitlines()) for at in (above, header))
+            raise TabfillError(
+                f"{name}, line {first}: this belongs to a table, but the header is on line {second}; "
+                "put the header first, fill each table by itself, or give --skip-rows"
+            )
+
+
+def shares_names(cells: list[str], names: list[str]) -> bool:
+    """Whether a line is a header for some of these columns."""
+    words = {bare_name(cell) for cell in cells} - {""}
+    shared = words.intersection(map(bare_name, names))
+    return len(shared) >= max(2, len(words) / 2) and any(not word[0].isdigit() for word in shared)
 
 
 def _describe(
     sample: _Sample, first: int, has_header: bool, is_expected: bool, reading: Reading, expected: Expectation
 ) -> Dialect:
-    units = count_unit_rows(sample.rows, first) if has_header and reading.header is None else 0
-    body, notes = sample.rows[first + units + has_header :], [UNITS_TAKEN] * bool(units)
-    if not has_header and reading.header is None and not is_expected and not all(body[0][:-1]):
-        notes.append(NO_HEADER)
-    names = unique_names(_header_names(sample.rows[first], body) if has_header else _headless_names(body, expected))
+    body = slice(first + 1 if has_header else first, None)
+    rows, records = sample.rows[body], sample.records.only(body)
+    names = unique_names(_header_names(sample.rows[first], rows) if has_header else _headless_names(rows, expected))
     check_width(len(names))
-    later_cells = [cell for row in sample.raw[first + (has_header and bool(body)) :] for cell in row[1:] if cell]
-    gap = " " if later_cells and sum(cell[0] == " " for cell in later_cells) >= 0.95 * len(later_cells) else ""
-    header, body_start = sample.spans[first] if has_header else None, sample.spans[first + units][has_header]
-    return Dialect(sample.delimiter, gap, names, header, len(sample.rows[first]), body_start, is_expected, notes)
-
-
-def _sample(text: bytes, start: int, delimiter: str, is_whole: bool) -> _Sample:
-    body = text[start:]
-    records = locate(body, delimiter, is_whole)
-    check_width(int(records.counts[:SAMPLE_RECORDS].max(initial=0)))
-    records = records.only(
-        slice(max(20, min(SAMPLE_RECORDS, 50_000 // records.counts[:SAMPLE_RECORDS].max(initial=1))))
+    is_guess = not has_header and reading.header is None and not is_expected
+    contents = {bare_name(name): content for name, content in expected.contents.items()}
+    known = {place: contents[bare_name(name)] for place, name in enumerate(names) if bare_name(name) in contents}
+    lines = [row for row in sample.raw[body] or sample.raw[first:] if len(row) > 1]
+    has_gap = _nearly_all([cell[0] == " " for row in lines for cell in row[1:] if cell])
+    has_gap_before = _nearly_all([cell[-1] == " " for row in lines for cell in row[:-1] if cell])
+    lengths = np.minimum(records.counts, _named_width(names))
+    has_short_rows = ((lengths > 1) & (lengths < _named_width(names))).sum() > max(3, 0.02 * len(lengths))
+    start, end = (sample.start + int(side[first]) for side in (sample.records.starts, sample.records.ends))
+    return Dialect(
+        syntax=sample.syntax,
+        gap=" " if has_gap else "",
+        is_padded=bool(sample.syntax.run) or (has_gap and has_gap_before),
+        names=names,
+        header=(start, end) if has_header else None,
+        header_cells=sample.rows[first] if has_header else [],
+        body_start=end if has_header else sample.start,
+        template=learn_template(sample.text, records, len(names), known),
+        least_cells=1 if has_short_rows else _named_width(names),
+        is_spaced_out=_nearly_all(sample.is_set_off[body][1:]),
+        is_expected=is_expected,
+        notes=[NO_HEADER] if is_guess and not all(rows[0][:-1]) else [],
     )
+
+
+def _nearly_all(flags: list[bool]) -> bool:
+    return bool(flags) and sum(flags) >= NEARLY_ALL * len(flags)
+
+
+def _named_width(names: list[str]) -> int:
+    """The number of columns, without nameless ones at the end."""
+    return max((place for place, name in enumerate(names, 1) if not is_nameless(name)), default=1)
+
+
+def _sample(text: bytes, start: int, syntax: Syntax, is_whole: bool) -> _Sample:
+    body = text[start:]
+    records = locate(body, syntax, is_whole)
+    width = int(records.counts[:SAMPLE_RECORDS].max(initial=1))
+    check_width(width)
+    records = records.only(slice(max(20, min(SAMPLE_RECORDS, SAMPLE_CELLS // width))))
     raw = [records.cells(body, index) for index in range(len(records.counts))]
-    spans = list(zip((records.starts + start).tolist(), (records.ends + start).tolist(), strict=True))
-    return _Sample(delimiter, raw, [[unquote(cell).strip() for cell in row] for row in raw], spans)
-
-
-def _detect_delimiter(text: bytes, candidates: list[str]) -> str:
-    # What stands in quotes is no evidence of the separator.
-    bare = re.sub(r'"[^"]*"|\0', "q", text[: 1 << 20].decode(errors="ignore"))
-    lines = [line[:2000] for line in bare.splitlines() if line.strip()][:60]
-    if (
-        len(lines) > 1
-        and "," not in lines[0]
-        and all(re.fullmatch(r"-?[\d.]+(,\d+)?|[^,]*", line) for line in lines[1:])
-        and candidates == [","]
-        and ("," in bare or not re.search(r"\.(\d\d?|\d{4,})\b", bare))
-    ):
-        # One column of numbers with decimal commas, unless some line is a header for two.
-        return ";"
-    reach = {letter: sum(letter in line for line in lines) for letter in candidates}
-    candidates = [letter for letter in candidates if reach[letter] > 0.7 * max(reach.values())] or [","]
-    if len(candidates) == 1:
-        return candidates[0]
-    from clevercsv import Detector
-
-    found = Detector().detect("\n".join(lines), delimiters=candidates)
-    return found.delimiter if found and found.delimiter else max(candidates, key=reach.__getitem__)
+    return _Sample(syntax, start, body, records, raw, [[unquote(cell).strip() for cell in row] for row in raw])
 
 
 def _expected_header(rows: list[list[str]], expected: Expectation) -> int | None:

@@ -1,84 +1,54 @@
 """Tell a table's header from the titles above it and the rows below it."""
 
 import re
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
-_NUMBER_LIKE = re.compile(r"[^\w]{0,3}\d[\d\s.,'’:/+-]*(?:[eET][-+\d:.]+Z?|[AP]M)?\s?[^\w]{0,2}|-?inf", re.IGNORECASE)
-_NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "#n/a", "\\n", "?", ".", "-"}
+import numpy as np
 
+from tabfill.files.template import Fit
+from tabfill.markers import LOOKS_LIKE_NUMBER, NUMBER_MARKERS
 
-def _is_value(cell: str) -> bool:
-    return cell.lower() not in _NO_VALUE
-
-
-def _numeric_columns(rows: list[list[str]]) -> list[int]:
-    late = rows[max(1, min(len(rows) // 2, 30)) :]
-    columns = [[row[at] for row in late if at < len(row) and _is_value(row[at])] for at in range(max(map(len, rows)))]
-    return [
-        at
-        for at, cells in enumerate(columns)
-        if sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in cells) > 0.6 * len(cells)
-    ]
+MOST_TITLES = 30
+_NUMBER_LIKE = re.compile(LOOKS_LIKE_NUMBER)
 
 
-def _names_units(row: list[str], numeric: list[int]) -> bool:
-    cells = [row[at] for at in numeric if at < len(row) and _is_value(row[at])]
-    return len(cells) > 1 and not any(re.match(r"\W*\d", cell) for cell in cells)
-
-
-def _even_step(cells: list[str]) -> int | None:
-    steps = {int(right) - int(left) for left, right in pairwise(cells)} if all(map(str.isdecimal, cells)) else set()
-    return steps.pop() if len(steps) == 1 else None
-
-
-def find_table(rows: list[list[str]], spans: list[tuple[int, int]], starts_at_top: bool) -> tuple[int, bool]:
-    """The table's first row, and whether it is a header. Names stand out as words above columns of numbers."""
+def find_header(
+    rows: list[list[str]], fit: Fit, numeric: list[int], is_set_off: list[bool], starts_at_top: bool
+) -> tuple[int, bool]:
+    """The table's first full line, and whether it is a header. Names stand out as words above columns of numbers."""
     sizes = [sum(map(bool, row)) for row in rows]
-    width, numeric = max(sizes), _numeric_columns(rows)
-
-    def number_votes(row: list[str]) -> int:
-        return sum(
-            1 if _NUMBER_LIKE.fullmatch(row[at]) else -1 for at in numeric if at < len(row) and _is_value(row[at])
-        )
-
+    width, votes = max(sizes), fit.numbers + fit.recurring - (fit.misfits - fit.signs).clip(np.sign(fit.misfits))
     is_full = [
         2 * size > width or (len(row) == 2 == width and not row[0] and size == 1)
         for row, size in zip(rows, sizes, strict=True)
     ]
     first_full = 0 if starts_at_top else next((at for at, full in enumerate(is_full) if full), 0)
-    first_data = next((at for at, row in enumerate(rows) if is_full[at] and number_votes(row) > 0), len(rows))
+    first_data = next((at for at in range(len(rows)) if is_full[at] and votes[at] > 0), len(rows))
     # A header may have gaps, but then it stands right above the rows.
     has_gaps = first_full > 0 and len(rows[first_full - 1]) >= width and sizes[first_full - 1] > 1
-    lines = range(first_full - has_gaps, min(first_data, first_full + (1 if starts_at_top else 30)))
-    wordy = [at for at in lines if number_votes(rows[at]) < 0]
-    if wordy:
-        # Of two equally long lines of words, an empty line or a blank row between them makes the first a title.
-        def is_set_off(at: int) -> bool:
-            return at > 0 and (not sizes[at - 1] or spans[at][0] - spans[at - 1][1] > 2)
+    last = min(first_data, first_full + (1 if starts_at_top else MOST_TITLES))
+    wordy = [at for at in range(first_full - 1 if has_gaps else first_full, last) if votes[at] < 0 and numeric]
 
-        return max(
-            wordy,
-            key=lambda at: (
-                len(rows[at]) >= width and is_full[at],
-                sizes[at] + (not rows[at][0]) >= width,
-                is_set_off(at),
-                -at,
-            ),
-        ), True
+    def likeness_to_header(at: int) -> tuple[bool, bool, bool, int]:
+        has_every_name = sizes[at] >= (width if rows[at][0] else width - 1)
+        # Of two equally long lines of words, a gap between them makes the first a title.
+        return len(rows[at]) >= width and is_full[at], has_every_name, is_set_off[at], -at
+
+    if wordy:
+        return max(wordy, key=likeness_to_header), True
     if not numeric and not starts_at_top:
-        first_full = next(
-            (at for at in range(first_full, len(rows)) if is_full[at] and len(rows[at]) >= width), first_full
-        )
-    if _looks_like_names(rows[first_full], rows[first_full + 1 :], numeric):
-        return first_full, True
-    # Without a header, a first row that is mostly holes is still a row.
-    while (
-        first_full
-        and len(rows[first_full - 1]) >= width
-        and (number_votes(rows[first_full - 1]) > 0 or any(rows[first_full - 1][1:]))
-    ):
-        first_full -= 1
-    return first_full, False
+        whole = (at for at in range(first_full, len(rows)) if is_full[at] and len(rows[at]) >= width)
+        first_full = next(whole, first_full)
+    return first_full, _looks_like_names(rows[first_full], rows[first_full + 1 :], numeric)
+
+
+def _is_value(cell: str) -> bool:
+    return bool(cell) and cell.lower() not in NUMBER_MARKERS
+
+
+def _even_step(cells: list[str]) -> int | None:
+    steps = {int(right) - int(left) for left, right in pairwise(cells)} if all(map(str.isdecimal, cells)) else set()
+    return steps.pop() if len(steps) == 1 else None
 
 
 def _looks_like_names(row: list[str], below: list[list[str]], numeric: list[int]) -> bool:
@@ -113,9 +83,3 @@ def _looks_like_names(row: list[str], below: list[list[str]], numeric: list[int]
         and all(is_period.fullmatch(cell) for cell in numbers)
         and not any(is_period.fullmatch(cell) for other in below for cell in other)
     )
-
-
-def count_unit_rows(rows: list[list[str]], header: int) -> int:
-    """How many lines of words, such as units, stand between the header and the numbers."""
-    numeric = _numeric_columns(rows)
-    return len(list(takewhile(lambda row: _names_units(row, numeric), rows[header + 1 : -1][:2])))

@@ -1,7 +1,8 @@
-"""Read a Parquet file in batches, and write it back with its schema, metadata and compression."""
+"""Read a Parquet file in batches of a bounded size, whatever its row groups."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import IO, Any
 
@@ -9,10 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tabfill.errors import TabfillError
-from tabfill.files.arrow import edit_arrow, frame_from_arrow
-from tabfill.table import Edits, Positions, Rows, batch_rows, check_width, unique_names
+from tabfill.files.arrow import frame_from_arrow
+from tabfill.files.copied import CopiedLines
+from tabfill.table import Positions, Rows, batch_rows, check_width, unique_names
 
-_CODECS = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4", "LZO": "SNAPPY"}
+BYTES_PER_BATCH = 16 << 20
+ROWS_TO_MEASURE = 256
 
 
 @dataclass
@@ -29,7 +32,7 @@ class ParquetBatch:
         return Rows(frame_from_arrow(self.table), empty_columns=self.empty_columns, start=self.start)
 
     def rows(self, chosen: Positions | None = None) -> Rows:
-        return self._all_rows if chosen is None else replace(self._all_rows, frame=self._all_rows.frame[chosen])
+        return self._all_rows if chosen is None else self._all_rows.take(chosen)
 
 
 def _open_without_loss(stream: IO[bytes]) -> Any:
@@ -47,13 +50,19 @@ def _open_without_loss(stream: IO[bytes]) -> Any:
     raise ValueError("its INT96 timestamps need both nanoseconds and far dates, which Arrow cannot hold together")
 
 
+def _joined(tables: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
+    """As one, unless together their dictionaries overflow their type."""
+    with suppress(pa.ArrowInvalid):
+        return [pa.concat_batches(tables)] if len(tables) > 1 else tables
+    return tables
+
+
 class ParquetInput:
     format = "parquet"
-    padding = 0
 
     def __init__(self, stream: IO[bytes], name: str) -> None:
         self.notes: list[str] = []
-        self._name = name
+        self.name, self.copied, self._stream = name, CopiedLines(), stream
         try:
             self.file = _open_without_loss(stream)
             self.names = unique_names(self.file.schema_arrow.names)
@@ -72,19 +81,40 @@ class ParquetInput:
             if getattr(field.type, "tz", None)
         ]
 
+    def read_at(self, offset: int, count: int) -> bytes:
+        self._stream.seek(offset)
+        return self._stream.read(count)
+
     def batches(self) -> Iterator[ParquetBatch]:
         start = 0
         try:
-            # Asked for all row groups at once, Arrow keeps the memory of each until the end.
-            for group in range(self.file.num_row_groups):
-                for table in self.file.iter_batches(batch_rows(len(self.names)), row_groups=[group], use_threads=False):
-                    table.validate(full=True)
-                    yield ParquetBatch(table, self._empty_columns, start)
-                    start += table.num_rows
+            for table in self._tables():
+                table.validate(full=True)
+                yield ParquetBatch(table, self._empty_columns, start)
+                start += table.num_rows
         except (pa.ArrowException, OSError, ValueError) as problem:
             raise self._damaged(problem) from None
         if not start:
             yield ParquetBatch(pa.RecordBatch.from_pylist([], self.file.schema_arrow), self._empty_columns, 0)
+
+    def _tables(self) -> Iterator[pa.RecordBatch]:
+        """Small row groups are joined, and large ones cut up."""
+        first = next(self.file.iter_batches(ROWS_TO_MEASURE, use_threads=False), None)
+        row_bytes = first.nbytes / max(1, first.num_rows) if first else 1
+        most_rows, rows, size = batch_rows(len(self.names)), 0, 0
+        waiting: list[pa.RecordBatch] = []
+        # Asked for all row groups at once, Arrow keeps the memory of each until the end.
+        for index in range(self.file.num_row_groups):
+            group = self.file.metadata.row_group(index)
+            affordable = BYTES_PER_BATCH / max(row_bytes, group.total_byte_size / max(1, group.num_rows), 1)
+            count = max(1, min(most_rows, int(affordable)))
+            for table in self.file.iter_batches(count, row_groups=[index], use_threads=False):
+                if rows + table.num_rows > most_rows or size + table.get_total_buffer_size() > BYTES_PER_BATCH:
+                    yield from _joined(waiting)
+                    waiting, rows, size = [], 0, 0
+                waiting.append(table)
+                rows, size = rows + table.num_rows, size + table.get_total_buffer_size()
+        yield from _joined(waiting)
 
     def _find_empty_columns(self) -> frozenset[str]:
         metadata, schema = self.file.metadata, self.file.schema_arrow
@@ -107,38 +137,5 @@ class ParquetInput:
 
     def _damaged(self, problem: Exception) -> TabfillError:
         return TabfillError(
-            f"{self._name} is a damaged or cut-off Parquet file: {str(problem).strip().partition(chr(10))[0][:200]}"
+            f"{self.name} is a damaged or cut-off Parquet file: {str(problem).strip().partition(chr(10))[0][:200]}"
         )
-
-
-class ParquetCopy:
-    def __init__(self, table: ParquetInput, stream: IO[bytes], nullable: frozenset[str] = frozenset()) -> None:
-        self._file, self._stream, self._nullable = table.file, stream, nullable
-        self._writer: Any = None
-
-    def write(self, batch: ParquetBatch, edits: Edits) -> None:
-        edited = edit_arrow(batch.table, edits, self._nullable)
-        self._writer = self._writer or self._open(edited.schema)
-        self._writer.write_batch(edited)
-
-    def finish(self) -> None:
-        self._writer.close()
-
-    def _open(self, schema: pa.Schema) -> Any:
-        metadata = self._file.metadata
-        leaves = [metadata.schema.column(leaf) for leaf in range(metadata.num_columns)]
-        codec = metadata.row_group(0).column(0).compression if metadata.num_row_groups else "SNAPPY"
-        writer = pq.ParquetWriter(
-            self._stream,
-            schema,
-            compression=_CODECS.get(codec, codec),
-            use_deprecated_int96_timestamps=any(leaf.physical_type == "INT96" for leaf in leaves),
-            store_decimal_as_integer=any(
-                leaf.logical_type.type == "DECIMAL" and leaf.physical_type.startswith("INT") for leaf in leaves
-            ),
-            use_compliant_nested_type=not any(leaf.path.endswith(".list.item") for leaf in leaves),
-        )
-        writer.add_key_value_metadata(
-            {key: value for key, value in (metadata.metadata or {}).items() if key != b"ARROW:schema"}
-        )
-        return writer

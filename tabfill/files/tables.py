@@ -1,7 +1,7 @@
 """Open an input as the table that its bytes say it is, and an output in the format that its name asks for."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import PurePath
@@ -31,8 +31,6 @@ _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an old Excel workbook",
     b"ARROW1\0": "an Arrow file",
     b"SQLite format 3": "an SQLite database",
-    b'{"': "JSON",
-    b'[{"': "JSON",
 }
 
 
@@ -43,11 +41,11 @@ class Writer(Protocol):
 
 
 def open_table(source: Source, reading: Reading, expected: Expectation = Expectation()) -> Table:  # noqa: B008
-    for magic, what in _OTHER_FORMATS.items():
-        if source.head.startswith(magic):
-            raise TabfillError(f"{source.name} is {what}; tabfill reads CSV and Parquet")
     chunks = source.chunks()
     first = next(chunks, b"") if source.compression else b""
+    for magic, what in _OTHER_FORMATS.items():
+        if (first or source.head).startswith(magic):
+            raise TabfillError(f"{source.name} is {what}; tabfill reads CSV and Parquet")
     if not _PARQUET.match(first or source.head):
         return CsvInput(source, chain([first], chunks), reading, expected)
     from tabfill.files.parquet import ParquetInput
@@ -61,22 +59,43 @@ class Target(NamedTuple):
     stream: IO[bytes]
     format: str
 
-    def writer(
-        self, table: Table, typing: Typing, stacks_copies: bool = False, nullable: frozenset[str] = frozenset()
-    ) -> Writer:
-        delimiter = "\t" if self.format == "tsv" else ","
-        if isinstance(table, CsvInput):
-            if self.format == "parquet":
-                return ToParquet(self.stream, typing)
-            is_copy = self.format == "csv" or table.dialect.delimiter == delimiter
-            return CsvCopy(table, self.stream, stacks_copies) if is_copy else ToCsv(self.stream, delimiter, [])
-        from tabfill.files.parquet import ParquetCopy
+    @property
+    def delimiter(self) -> str:
+        return "\t" if self.format == "tsv" else ","
 
-        return (
-            ParquetCopy(table, self.stream, nullable)
-            if self.format == "parquet"
-            else ToCsv(self.stream, delimiter, table.zoned)
-        )
+    def copies(self, table: Table) -> bool:
+        """Whether the table is written back in its own format."""
+        if self.format == "tsv" and isinstance(table, CsvInput):
+            return table.dialect.syntax.delimiter == self.delimiter
+        return self.format == table.format
+
+    def refuse_losses(self, table: Table) -> None:
+        if isinstance(table, CsvInput) and not self.copies(table):
+            table.transcoder.forbid_assuming()
+        elif not isinstance(table, CsvInput) and self.copies(table):
+            from tabfill.files.parquet_copy import refuse_lossy_rewrite
+
+            refuse_lossy_rewrite(table)
+
+    def writer(
+        self,
+        table: Table,
+        typing: Typing,
+        words: Mapping[str, Collection[str]] = {},
+        stacks_copies: bool = False,
+        nullable: frozenset[str] = frozenset(),
+    ) -> Writer:
+        if isinstance(table, CsvInput):
+            if self.copies(table):
+                return CsvCopy(table, self.stream, stacks_copies)
+            return (
+                ToParquet(self.stream, typing) if self.format == "parquet" else ToCsv(self.stream, self.delimiter, [])
+            )
+        from tabfill.files.parquet_copy import ParquetCopy
+
+        if self.copies(table):
+            return ParquetCopy(table, self.stream, words, nullable)
+        return ToCsv(self.stream, self.delimiter, table.zoned)
 
 
 @contextmanager

@@ -2,19 +2,48 @@
 
 import codecs
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from tabfill.errors import TabfillError, quoted
+from tabfill.options import Reading
 
-GUESSED = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1250", "cp1251"]
-SAMPLE_BYTES = 1 << 16
+UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+CODE_PAGE = "cp1252"
+"""No detector tells code pages apart in a table, and read as this one, any of them is written back intact."""
+
+
+def _as_control_character(problem: Any) -> tuple[Any, int]:
+    """Python's Windows-1252 lacks five bytes that other code pages use. Windows itself reads them as controls."""
+    part = problem.object[problem.start : problem.start + 1]
+    if ord(part) not in b"\x81\x8d\x8f\x90\x9d":
+        raise problem
+    return part.decode("latin-1") if isinstance(part, bytes) else part.encode("latin-1"), problem.start + 1
+
+
+codecs.register_error("tabfill.controls", _as_control_character)
 
 
 class Transcoder:
     """ASCII reads the same in every code page, so the choice waits for the first other byte."""
 
-    def __init__(self, name: str, given: str | None, usual: str | None) -> None:
+    def __init__(self, name: str, given: str | None, usual: Reading) -> None:
+        """`usual` is how a model's history was read."""
         self._name, self._given, self._usual = name, given, usual
+        self._may_assume = True
         self.encoding: str | None = None
+
+    @property
+    def is_assumed(self) -> bool:
+        """Whether letters outside ASCII may have been read as others."""
+        return not (self._given or self.encoding in (None, *UNICODE) or _code_page(self._usual.encoding))
+
+    def forbid_assuming(self) -> None:
+        """For an output in another encoding, which would make a wrong assumption part of the data."""
+        self._may_assume = False
+        if self.is_assumed:
+            raise TabfillError(
+                f"{self._name} is not Unicode, so converting it needs its encoding, as in --encoding {CODE_PAGE}"
+            )
 
     def to_utf8(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         decoder = None
@@ -24,49 +53,46 @@ class Transcoder:
                     yield chunk
                     continue
                 self.encoding = self.encoding or _keeping_the_mark(self._given or self._detect(chunk), chunk)
-                decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
+                if not self._may_assume:
+                    self.forbid_assuming()
+                decoder = decoder or codecs.getincrementaldecoder(self.encoding)(self._errors)
                 yield decoder.decode(chunk).encode()
             if decoder:
                 decoder.decode(b"", final=True)
         except UnicodeError as problem:
-            cause = (
-                "is cut off inside a character"
-                if "end of data" in str(problem) or "truncated" in str(problem)
-                else f"is not all {self.encoding} text; name its encoding with --encoding"
-            )
+            if "end of data" in str(problem) or "truncated" in str(problem):
+                raise TabfillError(f"{self._name} is cut off inside a character") from None
+            cause = f"is not all {self.encoding} text; name its encoding with --encoding"
             raise TabfillError(f"{self._name} {cause}") from None
 
     def from_utf8(self, content: bytes) -> bytes:
         if self.encoding == "utf-8" or (self.encoding is None and content.isascii()):
             return content
-        self.encoding = self.encoding or (self._usual if self._usual and "utf" not in self._usual.lower() else "utf-8")
+        self.encoding = self.encoding or self._usual_code_page or "utf-8"
         try:
-            return content.decode().encode(self.encoding)
+            return content.decode().encode(self.encoding, self._errors)
         except UnicodeEncodeError as problem:
             letter = quoted(problem.object[problem.start])
             cause = f"a fill has the letter {letter}, which the input's encoding, {self.encoding}, lacks"
-            raise TabfillError(f"{cause}; save the input as UTF-8") from None
+            raise TabfillError(f"{cause}; give its real --encoding, or save it as UTF-8") from None
+
+    @property
+    def _errors(self) -> str:
+        return "tabfill.controls" if self.encoding == CODE_PAGE else "strict"
+
+    @property
+    def _usual_code_page(self) -> str | None:
+        return _code_page(self._usual.encoding or self._usual.assumed_encoding)
 
     def _detect(self, chunk: bytes) -> str:
-        import charset_normalizer
+        import chardet
 
-        # The lines with other bytes are the evidence; among many plain ones it would drown.
-        telling = (
-            chunk[: min(len(chunk), SAMPLE_BYTES) // 4 * 4]
-            if b"\0" in chunk[:100]
-            else b"\n".join([line for line in chunk.splitlines() if not line.isascii()][:200])
-        )
-        if len(telling) > 100 and b"\0" not in chunk[:100]:
-            telling = telling.rstrip(bytes(range(128, 256))) or telling
-        candidates = ["utf_8", self._usual] if self._usual and "utf" not in self._usual.lower() else GUESSED
-        best = charset_normalizer.from_bytes(
-            telling, cp_isolation=candidates, threshold=1.0, preemptive_behaviour=False
-        ).best()
-        if best is None:
-            raise TabfillError(
-                f"{self._name} is neither Parquet nor text in a known encoding; if it is CSV, give its --encoding"
-            )
-        return best.encoding
+        found = chardet.detect(chunk, max_bytes=len(chunk), include_encodings=(*UNICODE, CODE_PAGE), compat_names=False)
+        return str(found["encoding"]) if found["encoding"] in UNICODE else self._usual_code_page or CODE_PAGE
+
+
+def _code_page(encoding: str | None) -> str | None:
+    return encoding if encoding and "utf" not in encoding.lower() else None
 
 
 def _keeping_the_mark(encoding: str, start: bytes) -> str:

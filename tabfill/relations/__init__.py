@@ -16,7 +16,9 @@ Relation = Formula | Lookup
 MOST_COLUMNS_SEARCHED = 200
 
 
-def find_relations(columns: Sequence[UsedColumn], values: Values, label: str | None) -> list[Relation]:
+def find_relations(
+    columns: Sequence[UsedColumn], values: Values, label: str | None, traits: set[str]
+) -> list[Relation]:
     searched = {index: column for index, column in enumerate(columns) if column.kind != "date" and column.name != label}
     if len(searched) > MOST_COLUMNS_SEARCHED:
         return []
@@ -25,7 +27,9 @@ def find_relations(columns: Sequence[UsedColumn], values: Values, label: str | N
         for index, column in searched.items()
         if isinstance(column, NumberColumn) and column.high > column.low
     }
-    return [*find_formulas(numbers, values), *find_lookups(searched, values)]
+    # From a key that is one person's, a lookup would give the rest of that person's row.
+    lookups = (one for one in find_lookups(searched, values) if columns[one.sources[0]].name not in traits)
+    return [*find_formulas(numbers, values), *lookups]
 
 
 def solve(relations: Sequence[Relation], columns: Sequence[UsedColumn], values: Values, wanted: Flags) -> Flags:

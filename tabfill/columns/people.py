@@ -1,0 +1,108 @@
+"""Recognise the columns that name a person or an account, whose values must never be stored or quoted."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from tabfill.columns.base import Values, spread_out
+from tabfill.columns.identifiers import name_words
+
+MANY_PEOPLE = 12
+"""A column called customer with no more values than this holds kinds of customer."""
+ROWS_OF_A_THING = 200
+LEAST_SHARE = 0.3
+_STREETS = "street|st|road|rd|avenue|ave|lane|ln|drive|dr|boulevard|blvd|way|court|ct|place|pl|close|terrace|square"
+SHAPES = {
+    "e-mail addresses": r"[^@\s]+@[^@\s]+\.[^@\s]+",
+    "UUIDs": r"(?i)^\W?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\W?$",
+    "IBANs": r"\b[A-Z]{2}\d\d( ?[A-Z0-9]{4}){2} ?\d{3}[ A-Z0-9]*",
+    "card numbers": r"\b[2-6]\d{3}[ -][\d*xX]{4,6}[ -][\d*xX]{4,5}\b|[*xX]{4}[ -]?\d{4}$",
+    "national numbers": (
+        r"^(\d{3}-\d\d-\d{4}|[A-Z]{2}( ?\d\d){3} ?[A-D]|(\d\d)?\d{6}[-+]\d{3}\w|\d{3}\.\d{3}\.\d{3}-\d\d|\d{8}-?[A-Z]"
+        r"|[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z])$"
+    ),
+    "IP addresses": r"(?i)^((\d{1,3}\.){3}\d{1,3}(:\d+)?|([0-9a-f]{1,4}:){5,7}[0-9a-f]{1,4}|[0-9a-f:]{4,}::[0-9a-f:]*)$",
+    "street addresses": (
+        rf"(?i)^\d{{1,5}}[a-z]?,? ([^\d\s]\S* |\d+(st|nd|rd|th) ){{1,4}}({_STREETS})\b"
+        r"|(stra(ss|ß)e|str\.|weg|gasse|allee|straat|laan|gatan|vej) \d|^\d{1,4},? (rue|avenue) |^(calle|via|rua) \D+\d"
+    ),
+    "phone numbers": (
+        r"^(\+\d[\d ()./-]{6,18}\d|\(?\d{2,5}\)?[ ./-]{0,3}\d{2,4}[ .-]\d{2,4}([ .-]\d{2,4}){0,2}|0\d{2,4}[ /-]\d{5,9})"
+        r"( ?(x|ext\.?) ?\d+)?$"
+    ),
+}
+_ROLES = (
+    "patient|customer|cust|client|employee|emp|staff|user|member|student|pupil|person|participant|respondent|account"
+    "|acct|driver|doctor|physician|nurse|teacher|worker|owner|buyer|guest|tenant|donor|applicant|passenger|contact"
+    "|manager|agent|salesperson|salesrep|kunde|kunden|mitarbeiter"
+)
+_KEYS = "id|name|no|nr|num|number|nummer|code|key|ref"
+_ALWAYS = re.compile(
+    rf"({_ROLES})?((first|last|full|given|family|sur|fore|maiden|vor|nach|user)name|email(address)?"
+    rf"|(ssn|nino|iban|mrn|passport|nhs|creditcard|socialsecurity)({_KEYS})?|(card|national|tax)(id|no|number))"
+)
+_IF_MANY = re.compile(rf"({_ROLES})({_KEYS})?|id({_ROLES})|name|login|(home|street|ip)?address")
+_IF_NUMBERED = re.compile(rf"id|pid|(u?subj|subject|case)({_KEYS})?")
+
+
+def has_shape(text: pl.Series, what: str) -> pl.Series:
+    found = text.str.strip_chars().str.contains(SHAPES[what])
+    # Ranges such as 2010-2015 and 1000-2000 look much like short phone numbers.
+    if what == "phone numbers":
+        found &= (text.str.count_matches(r"\d") >= 9) | text.str.contains(r"^\s*(\+|\(|\d{3}-\d{3}[1-8])")
+    return found
+
+
+def could_be_personal(text: pl.Series) -> pl.Series:
+    return pl.select(pl.any_horizontal(*(has_shape(text, what) for what in SHAPES))).to_series()
+
+
+def may_be_quoted(cell: str) -> bool:
+    """Whether a message may show a stray cell: a word or a short number, unlike a name or an address."""
+    is_long = len(cell) > 24 or len(re.findall(r"\d", cell)) > 7 or re.search(r"[^\W\d_]{2}[\s,.]+[^\W\d_]{2}", cell)
+    return not is_long and not could_be_personal(pl.Series([cell])).item()
+
+
+def personal_shape(text: pl.Series) -> str | None:
+    examples = spread_out(text, 300)
+    # Every shape has a digit or an @.
+    if examples.str.contains("[0-9@]").sum() <= LEAST_SHARE * len(examples):
+        return None
+    return next((what for what in SHAPES if has_shape(examples, what).sum() > LEAST_SHARE * len(examples)), None)
+
+
+def are_accounts(ids: pl.Series) -> bool:
+    """Whether ids are as long as the numbers of cards, accounts and phones."""
+    return bool(spread_out(ids, 300).cast(pl.String).str.contains(r"\d{10}").any())
+
+
+def names_people(name: str, cells: pl.Series) -> bool:
+    bare = "".join(name_words(name))
+    if not (_ALWAYS.fullmatch(bare) or _IF_MANY.fullmatch(bare) or _IF_NUMBERED.fullmatch(bare)):
+        return False
+    values = cells.drop_nulls().unique().cast(pl.String)
+    if _ALWAYS.fullmatch(bare):
+        # Yes or no, as under the heading Email, names nobody.
+        return len(values) > 2
+    if len(values) <= MANY_PEOPLE or values.str.contains(r"^-?\d+[.,]\d*[1-9]").any():
+        return False
+    if bare == "name" and not values.str.contains(r"[\p{Lu}\p{Lo}\s]").any():
+        # Lower-case labels are of products or sensors if they share a word, or are few among thousands of rows.
+        stems = values.str.extract(r"^([a-z]+)").unique()
+        is_series = len(stems) == 1 and not re.fullmatch(f"{_ROLES}|name", stems[0] or "")
+        return not is_series and cells.count() < ROWS_OF_A_THING * len(values)
+    return bool(_IF_MANY.fullmatch(bare)) or bool(values.str.contains(r"\d").sum() > len(values) / 2)
+
+
+def share_singled_out(people: Values, values: Values) -> float:
+    """For a column that is the same on all rows of each person, its distinct values per person; otherwise 0."""
+    known = ~np.isnan(people + values)
+    order = np.argsort(people[known], kind="stable")
+    people, values = people[known][order], values[known][order]
+    is_repeat = np.diff(people) == 0
+    count = len(people) - int(is_repeat.sum())
+    # A raise or a move changes a few rows. Without repeats, any measurement would look like a trait.
+    if count < 3 or is_repeat.sum() < count / 2 or (np.diff(values)[is_repeat] != 0).mean() > 0.1:
+        return 0.0
+    return len(np.unique(values[np.append(True, ~is_repeat)])) / count
