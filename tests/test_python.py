@@ -59,3 +59,10 @@ def test_errors(tonight):
         tabfill.fit(tonight, label="prise")
     with pytest.raises(TypeError, match="not list"):
         tabfill.fit([1, 2])
+
+
+@pytest.mark.parametrize("name", ["rooms", "area"])
+def test_a_partition_whose_integers_are_all_null_keeps_its_types(model, tonight, name):
+    batch = tonight.with_columns(pl.lit(None, pl.Int64).alias(name)).to_arrow()
+    filled = tabfill.load(model).fill(batch)
+    assert filled.schema == batch.schema and filled[name].null_count == 0

@@ -22,7 +22,7 @@ SHAPES = {
         r"^(\d{3}-\d\d-\d{4}|[A-Z]{2}( ?\d\d){3} ?[A-D]|(\d\d)?\d{6}[-+]\d{3}\w|\d{3}\.\d{3}\.\d{3}-\d\d|\d{8}-?[A-Z]"
         r"|[A-Z]{6}\d\d[A-Z]\d\d[A-Z]\d{3}[A-Z])$"
     ),
-    "IP addresses": r"(?i)^((\d{1,3}\.){3}\d{1,3}(:\d+)?|([0-9a-f]{1,4}:){5,7}[0-9a-f]{1,4}|[0-9a-f:]{4,}::[0-9a-f:]*)$",
+    "IP addresses": r"(?i)^((\d{1,3}\.){3}\d{1,3}(:\d+)?|([\da-f]{1,4}:){5,7}[\da-f]{1,4}|[\da-f:]{4,}::[\da-f:]*)$",
     "street addresses": (
         rf"(?i)^\d{{1,5}}[a-z]?,? ([^\d\s]\S* |\d+(st|nd|rd|th) ){{1,4}}({_STREETS})\b"
         r"|(stra(ss|ß)e|str\.|weg|gasse|allee|straat|laan|gatan|vej) \d|^\d{1,4},? (rue|avenue) |^(calle|via|rua) \D+\d"

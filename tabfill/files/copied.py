@@ -40,9 +40,11 @@ class CopiedLines:
     def warnings(self) -> list[str]:
         lines = []
         if self.counts["text"]:
-            lines.append(f"{self.describe('text')}: no row of the table, so never filled; only a CSV copy keeps it")
+            lines.append(
+                f"{self.describe('text')}: not a row, so copied as it is; conversions and stacked draws leave it out"
+            )
         if self.counts["doubtful"]:
-            lines.append(f"{self.describe('doubtful')}: perhaps a row, but unlike the others, so kept and not filled")
+            lines.append(f"{self.describe('doubtful')}: perhaps a row, but unlike the others, so copied and not filled")
         return lines
 
     def as_json(self) -> list[dict[str, object]]:

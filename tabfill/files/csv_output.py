@@ -117,6 +117,9 @@ class CsvCopy:
         starts, ends = batch.bounds(columns.clip(0, width - 1), rows)
         starts, ends = np.where(columns == width, ends, starts), np.where(columns < 0, starts, ends)
         texts = pl.concat([cells for _, _, cells in changes])
+        if self._dialect.syntax.run:
+            widths = np.where(columns.clip(0, width - 1) == columns, ends - starts, 0)
+            texts = texts.str.pad_end(pl.Series(widths[np.argsort(order)]))
         if self._dialect.is_padded:
             ends = _take_up_padding(batch, starts, ends, texts.str.len_chars().to_numpy()[order])
         else:

@@ -87,7 +87,8 @@ class Template:
         )
         is_code, is_plain = cells["outline"].str.contains("^[^p]*a").to_numpy(), (cells["outline"] == PLAIN).to_numpy()
         is_numeric, is_new = self.is_numeric[place], is_value & ~is_known
-        is_total = is_label & is_new & ~_repeats_a_neighbour(cells, is_label)
+        is_full = count(is_value)[line] > self.width / 2
+        is_total = is_label & is_new & ~(is_full & _repeats_a_neighbour(cells, is_label))
         in_total = count(is_total)[line] > 0
         is_new_word = is_new & ~is_number & ~is_total
         number, recurring = is_number & is_numeric & ~in_total, is_value & is_known & ~is_numeric
@@ -154,7 +155,7 @@ def _written_cells(text: bytes, records: Records) -> pl.DataFrame:
 
 
 def _repeats_a_neighbour(cells: pl.DataFrame, is_label: Flags) -> Flags:
-    """Total on one line after another is a category, as in a table of statistics by sex."""
+    """Total on one full line after another is a category, as in a table of statistics by sex."""
     keys, lines = cells["key"].filter(is_label).to_list(), cells["line"].filter(is_label).to_list()
     seen, repeats = set(zip(keys, lines, strict=True)), np.zeros(len(is_label), bool)
     repeats[is_label] = [

@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 from tests.tables import COMMAND, QUICK, homes, punch
 
@@ -118,3 +119,56 @@ def test_statistics_of_the_wrong_type_are_an_error_and_no_abort():
     Path("in.parquet").write_bytes(content.replace(text, number))
     done = subprocess.run([*COMMAND, "inspect", "in.parquet"], capture_output=True, text=True)
     assert done.returncode == 1 and "damaged" in done.stderr
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_codecs_encodings_and_page_version_stay(cli, model, tonight, version):
+    codecs = dict(zip(tonight.columns, ["ZSTD", "SNAPPY", "GZIP", "NONE", "BROTLI", "LZ4"], strict=True))
+    storage = {
+        "use_dictionary": ["town"],
+        "column_encoding": {"id": "DELTA_BINARY_PACKED", "area": "BYTE_STREAM_SPLIT"},
+    }
+    pq.write_table(tonight.to_arrow(), "in.parquet", compression=codecs, data_page_version=version, **storage)
+    cli("impute", "in.parquet", "-m", model, "-o", "out.parquet")
+
+    def describe(path):
+        chunks = map(pq.read_metadata(path).row_group(0).column, range(6))
+        content = Path(path).read_bytes()
+        return [(one.compression, set(one.encodings), content[one.data_page_offset + 1]) for one in chunks]
+
+    assert describe("out.parquet") == describe("in.parquet")
+
+
+def test_a_type_that_cannot_be_written_back_is_refused_before_any_work(cli):
+    pq.write_table(
+        pa.table({"x": [1.5, None], "span": pa.array([b"a" * 12] * 2, pa.binary(12))}), "in.parquet", store_schema=False
+    )
+    # In the footer's schema, the column gains the annotation INTERVAL.
+    content = Path("in.parquet").read_bytes().replace(b"\x18\x04span\x00", b"\x18\x04span\x25\x2a\x00", 1)
+    length = int.from_bytes(content[-8:-4], "little") + 2
+    Path("in.parquet").write_bytes(content[:-8] + length.to_bytes(4, "little") + b"PAR1")
+    assert "'span' back as the Interval" in cli("impute", "in.parquet", "-o", "out.parquet", status=1).err
+
+
+def test_fills_that_overflow_a_dictionary_widen_it(cli):
+    shops = np.arange(2000) % 200
+    history = pa.table({"shop": [f"s{shop}" for shop in shops], "size": shops * 10})
+    pq.write_table(history, "history.parquet")
+    cli("fit", "history.parquet", "-o", "m", *QUICK)
+    named = pa.array([f"s{shop}" if shop < 100 else None for shop in range(200)], pa.dictionary(pa.int8(), pa.string()))
+    pq.write_table(pa.table({"shop": named, "size": shops[:200] * 10}), "in.parquet")
+    filled = pq.read_table(pa.BufferReader(cli("impute", "in.parquet", "-m", "m").data))
+    assert filled["shop"].to_pylist() == history["shop"][:200].to_pylist() and pa.types.is_dictionary(
+        filled["shop"].type
+    )
+
+
+def test_batches_follow_the_bytes_and_not_the_row_groups(cli, model):
+    table = punch(homes(2000), skip=["id"])
+    pq.write_table(table.to_arrow(), "many.parquet", row_group_size=10)
+    table.with_columns(text=pl.col("id").cast(str) + "x" * 20_000).write_parquet("long.parquet")
+    for name, groups in (("many.parquet", 1), ("long.parquet", 3)):
+        cli("impute", name, "-m", model, "-o", "out.parquet")
+        assert pq.read_metadata("out.parquet").num_row_groups == groups
+    cli("fit", "long.parquet", "-o", "m", *QUICK)
+    assert "text: most values" in cli("inspect", "m").out
