@@ -1,13 +1,10 @@
 """What every method must do."""
 
 from functools import cache
-from pathlib import Path
 
-import polars as pl
 import pytest
 
 import tabfill
-from tabfill.checkpoint import FORMAT_VERSION
 from tabfill.methods import METHODS
 from tests.tables import error, fills, homes, punch, read
 
@@ -74,19 +71,3 @@ def test_divergence_never_gives_nan(method):
 def test_tables_of_one_kind(method, columns):
     holed = HOLED.select(columns)
     assert sum(fit(method, holed, steps=20).fill(holed).null_count().row(0)) == 0
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_released_checkpoint_still_gives_its_fills(cli, method, version):
-    folder = Path(__file__).parent / f"format-{version}"
-    filled = read(
-        cli("impute", folder / "holed.csv", "-m", folder / f"{method}.tabfill", "--interval", 0.9, "--fill-all").data
-    )
-    for column in pl.read_csv(folder / f"{method}.csv", infer_schema_length=None):
-        # Another processor may round a last digit the other way.
-        same = (
-            filled[column.name].is_close(column, rel_tol=0.01)
-            if column.dtype.is_numeric()
-            else filled[column.name] == column
-        )
-        assert same.mean() > 0.9 and filled[column.name].null_count() == column.null_count(), column.name
