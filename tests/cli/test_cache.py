@@ -1,20 +1,28 @@
 """The cache of compiled programs, which only a new process reads."""
 
+import dataclasses
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
+import jax
 import pytest
 
+import tabfill
+from tabfill.methods import METHODS, compiled, find_method
+from tabfill.methods.layout import Layout
 from tests.tables import COMMAND
 
-FOLDER = Path("tabfill")
+FOLDER = Path("cache/tabfill")
 
 
 @pytest.fixture
 def fill(model, tonight):
     """Fills with the cache on, and returns the rows and whether anything was compiled."""
-    environment = os.environ | {"XDG_CACHE_HOME": os.getcwd(), "TABFILL_NO_CACHE": "", "JAX_LOG_COMPILES": "1"}
+    FOLDER.parent.mkdir()
+    home = str(FOLDER.parent.resolve())
+    environment = os.environ | {"XDG_CACHE_HOME": home, "TABFILL_NO_CACHE": "", "JAX_LOG_COMPILES": "1"}
 
     def run():
         words = [*COMMAND, "impute", "tonight.csv", "-m", model]
@@ -50,3 +58,42 @@ def test_the_least_used_entries_make_room(fill):
         os.utime(FOLDER / name, (used, used))
     fill()
     assert not (FOLDER / "old").exists() and (FOLDER / "recent").exists()
+
+
+def test_a_change_to_any_source_file_compiles_afresh(fill):
+    # `python -m` finds this copy first.
+    source = shutil.copytree(Path(tabfill.__file__).parent, "tabfill")
+    rows, _ = fill()
+    assert fill() == (rows, False)
+    with open(f"{source}/limits.py", "a") as stream:
+        stream.write("# changed\n")
+    assert fill() == (rows, True)
+
+
+def another_value(method, setting):
+    value = getattr(method, setting.name)
+    if "options" in setting.metadata:
+        return next(option for option in setting.metadata["options"] if option != value)
+    if setting.type is bool:
+        return not value
+    return value + 1 if setting.type is int else value / 2 + 0.01
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_each_setting_changes_the_key_or_leaves_the_programs_the_same(name, monkeypatch):
+    monkeypatch.setattr(compiled, "load_or_compile", lambda key, device, build: (key, build))
+    monkeypatch.setattr(jax.stages.Lowered, "compile", lambda lowered, options: (lowered.as_text(), options))
+
+    def builders(method):
+        programs = compiled.Programs(method, jax.devices("cpu")[0])
+        return dict([programs.beginner(), programs.trainer(), programs.predictor()])
+
+    method = find_method(name)(Layout(numbers=2, knots=3, sizes=(2,), leaders=(0, 1, 2)))
+    usual, unkeyed = builders(method), {}
+    for setting in dataclasses.fields(method):
+        if setting.name in method.settings():
+            change = {setting.name: another_value(method, setting)}
+            if builders(dataclasses.replace(method, **change)).keys() & usual.keys():
+                unkeyed |= change
+    changed = builders(dataclasses.replace(method, **unkeyed))
+    assert "steps" in unkeyed and all(changed[key]() == build() for key, build in usual.items())
