@@ -8,7 +8,7 @@ from tabfill.checkpoint import read_checkpoint
 from tabfill.errors import UsageError
 from tabfill.frames import to_polars
 from tabfill.imputer import Imputer
-from tabfill.methods.runtime import Runtime
+from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Modelling, Reading, as_tuple
 from tabfill.table import sample_rows, split_rows, whole_table
 

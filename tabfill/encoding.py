@@ -9,7 +9,7 @@ from tabfill.columns.dates import DateColumn
 from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.schema import Schema, UsedColumn
 from tabfill.errors import TabfillError, quoted
-from tabfill.methods.layout import Layout, Mask, Matrix
+from tabfill.model.layout import Layout, Mask, Matrix
 
 
 def believable(columns: Sequence[UsedColumn], values: Values) -> Values:

@@ -18,7 +18,7 @@ from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import UsedColumn
 from tabfill.encoding import believable
 from tabfill.errors import TabfillError, listed
-from tabfill.methods.layout import Matrix
+from tabfill.model.layout import Matrix
 from tabfill.options import Filling, Reading, find_columns
 from tabfill.report import Report, Tally
 from tabfill.table import Edits, Rows, emptying, scatter

@@ -24,16 +24,16 @@ from tabfill.errors import TabfillError, UsageError
 from tabfill.files.output import whole_or_absent
 from tabfill.filling import DRAW_COLUMNS, Filler
 from tabfill.frames import edit_frame, stack_frames, to_polars
-from tabfill.methods import METHODS, find_method
-from tabfill.methods.layout import Matrix, choose_knot_count
-from tabfill.methods.runtime import Runtime
+from tabfill.model.layout import Matrix, choose_knot_count
+from tabfill.model.methods.registry import METHODS, find_method
+from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Modelling, Reading, as_tuple
 from tabfill.relations import find_relations
 from tabfill.report import Report
 from tabfill.table import Rows, join_edits, whole_table
 
 if TYPE_CHECKING:
-    from tabfill.methods.model import Model
+    from tabfill.model.prediction.ensemble import Ensemble
 
 Frame = TypeVar("Frame")
 Progress = Callable[[float], None]
@@ -91,15 +91,15 @@ class Imputer:
         return checkpoint
 
     @cached_property
-    def model(self) -> "Model":
-        from tabfill.methods.model import Model
+    def model(self) -> "Ensemble":
+        from tabfill.model.prediction.ensemble import Ensemble
 
         (manifest, arrays), kind = self.checkpoint, find_method(self.study.modelling.method)
         try:
             method = kind(
                 self.encoding.layout(manifest.training.knots), **kind.parse_settings(manifest.training.settings)
             )
-            return Model.from_arrays(method, arrays, self.runtime)
+            return Ensemble.from_arrays(method, arrays, self.runtime)
         except ValueError as problem:
             raise damaged(self._name, problem) from None
 
@@ -168,12 +168,12 @@ class Imputer:
                 if not self.study.rows
                 else "no column holds numbers, categories or dates to learn from; tabfill inspect says why"
             )
-        from tabfill.methods.fitting import fit_model
+        from tabfill.model.training.fit import fit_ensemble
 
         progress(0)
         matrix = vars(self).pop("matrix")
         layout = encoding.layout(choose_knot_count(matrix[:, : encoding.numbers]))
-        model, errors, self.curves = fit_model(
+        model, errors, self.curves = fit_ensemble(
             modelling.method, modelling.effort, modelling.settings, matrix, layout, seed, self.runtime, progress
         )
         in_own_units: list[tuple[float, float] | None] = []

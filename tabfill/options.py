@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from msgspec import Struct, structs
 
 from tabfill.errors import UsageError, quoted, unknown_name
-from tabfill.methods import METHODS
+from tabfill.model.methods.registry import METHODS
 
 KINDS = ("continuous", "binary", "categorical", "date", "text")
 EFFORTS = ("fast", "standard", "best")

@@ -5,8 +5,8 @@ import pytest
 from typer.main import get_command
 
 from tabfill.cli.app import app
-from tabfill.methods import METHODS, find_method
-from tabfill.methods.layout import Layout
+from tabfill.model.layout import Layout
+from tabfill.model.methods.registry import METHODS, find_method
 
 ROOT = Path(__file__).parent.parent
 

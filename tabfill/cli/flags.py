@@ -13,8 +13,8 @@ from typer import Argument, Option
 
 from tabfill.errors import UsageError, quoted, unknown_name
 from tabfill.evaluation import MECHANISMS
-from tabfill.methods import METHODS
-from tabfill.methods.runtime import Runtime
+from tabfill.model.methods.registry import METHODS
+from tabfill.model.runtime.devices import Runtime
 from tabfill.options import KINDS, Modelling, Reading
 
 Input = Annotated[

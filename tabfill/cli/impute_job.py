@@ -19,8 +19,8 @@ from tabfill.files.source import Source
 from tabfill.files.tables import Table, Target, open_table, open_target
 from tabfill.filling import DRAW_COLUMNS, Filler
 from tabfill.imputer import Imputer
-from tabfill.methods import find_method
-from tabfill.methods.runtime import Runtime
+from tabfill.model.methods.registry import find_method
+from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Modelling, Reading
 from tabfill.report import FolderReport, Report
 from tabfill.threads import in_parallel

@@ -4,7 +4,7 @@ import typer
 
 from tabfill.cli import display, process
 from tabfill.cli.flags import Input, Json, ModellingFlags, Quiet, ReadingFlags, Seed
-from tabfill.methods.runtime import Runtime
+from tabfill.model.runtime.devices import Runtime
 
 
 def inspect(

@@ -17,7 +17,7 @@ from tabfill.files.output import is_standard_output
 from tabfill.files.source import Source
 from tabfill.files.tables import Table, open_table
 from tabfill.imputer import Imputer
-from tabfill.methods.runtime import Runtime
+from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Modelling, Reading
 from tabfill.table import Rows, concatenate, sample_rows
 

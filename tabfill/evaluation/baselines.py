@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from tabfill.methods import gaussian
-from tabfill.methods.layout import Fills, Layout, Mask, Matrix
-from tabfill.methods.runtime import Runtime
+from tabfill.model import gaussian
+from tabfill.model.fills import Fills
+from tabfill.model.layout import Layout, Mask, Matrix
+from tabfill.model.runtime.devices import Runtime
 
 Completer = Callable[[Matrix], Matrix]
 SVD_ROUNDS = 30

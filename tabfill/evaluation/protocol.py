@@ -21,7 +21,7 @@ from tabfill.evaluation.scores import Compared, Figures, average
 from tabfill.evaluation.trial import Outcome, Trial, fit_method
 from tabfill.imputer import Imputer
 from tabfill.inspection import fit_warnings
-from tabfill.methods.runtime import Runtime
+from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Modelling, Reading
 from tabfill.table import Rows
 

@@ -19,7 +19,7 @@ from tabfill.evaluation.hiding import by_source
 from tabfill.evaluation.scores import Compared, Figures, comparable, over_cells, score
 from tabfill.filling import Filler
 from tabfill.imputer import Imputer, Progress
-from tabfill.methods.runtime import Runtime
+from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Modelling, Reading
 from tabfill.table import Edits, Rows, emptying, join_edits
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from tabfill.columns.base import Column, Values
 from tabfill.columns.numbers import NumberColumn
-from tabfill.methods import gaussian
+from tabfill.model import gaussian
 
 MOST_TERMS = 4
 SUSPECTS = 8

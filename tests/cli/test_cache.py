@@ -10,8 +10,9 @@ import jax
 import pytest
 
 import tabfill
-from tabfill.methods import METHODS, compiled, find_method
-from tabfill.methods.layout import Layout
+from tabfill.model.layout import Layout
+from tabfill.model.methods.registry import METHODS, find_method
+from tabfill.model.runtime import programs
 from tests.tables import COMMAND
 
 FOLDER = Path("cache/tabfill")
@@ -81,12 +82,12 @@ def another_value(method, setting):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_each_setting_changes_the_key_or_leaves_the_programs_the_same(name, monkeypatch):
-    monkeypatch.setattr(compiled, "load_or_compile", lambda key, device, build: (key, build))
+    monkeypatch.setattr(programs, "load_or_compile", lambda key, device, build: (key, build))
     monkeypatch.setattr(jax.stages.Lowered, "compile", lambda lowered, options: (lowered.as_text(), options))
 
     def builders(method):
-        programs = compiled.Programs(method, jax.devices("cpu")[0])
-        return dict([programs.beginner(), programs.trainer(), programs.predictor()])
+        made = programs.Programs(method, jax.devices("cpu")[0])
+        return dict([made.initialiser(), made.trainer(), made.predictor()])
 
     method = find_method(name)(Layout(numbers=2, knots=3, sizes=(2,), leaders=(0, 1, 2)))
     usual, unkeyed = builders(method), {}

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tabfill.methods import find_method
-from tabfill.methods.base import Job
-from tabfill.methods.layout import Layout
+from tabfill.model.layout import Layout
+from tabfill.model.methods.base import Problem
+from tabfill.model.methods.registry import find_method
 from tests.tables import error, punch, read
 
 MARGIN = 1.03
@@ -53,6 +53,6 @@ def test_the_error_is_no_worse_than_recorded(cli, rows, effort):
     ("rows", "members", "steps"), [(250, 24, 200), (1000, 24, 200), (1500, 16, 430), (10_000, 10, 1070)]
 )
 def test_the_best_effort_trains_many_members_for_long(rows, members, steps):
-    job = Job(Layout(numbers=5, knots=16, sizes=(), leaders=tuple(range(5))), rows, 0.1, "best")
-    method = find_method("blend").configure(job, {})
+    problem = Problem(Layout(numbers=5, knots=16, sizes=(), leaders=tuple(range(5))), rows, 0.1, "best")
+    method = find_method("blend").configure(problem, {})
     assert (method.members, method.steps) == (members, steps)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tabfill
-from tabfill.methods import bending
+from tabfill.model import shifted_log
 from tests.tables import error, homes, punch
 
 
@@ -18,13 +18,15 @@ def crates(rows, seed):
     return pl.DataFrame(dict(zip(("length", "width", "height", "weight"), (*sides, weight), strict=True)))
 
 
-@given(st.floats(-1000, 1000, width=32), st.sampled_from(list(bending.BENDS)))
-def test_any_number_can_be_bent_and_unbent(score, bend):
+@given(st.floats(-1000, 1000, width=32), st.sampled_from(list(shifted_log.CURVATURES)))
+def test_any_number_can_be_transformed_and_brought_back(score, curvature):
     scores = np.array([score], np.float32)
-    assert np.allclose(bending.unbend(bending.bend(scores, bend), bend), scores, rtol=1e-4, atol=1e-5)
+    assert np.allclose(
+        shifted_log.inverse(shifted_log.forward(scores, curvature), curvature), scores, rtol=1e-4, atol=1e-5
+    )
 
 
-def test_bending_learns_a_product_from_few_rows():
+def test_the_shifted_log_learns_a_product_from_few_rows():
     truth = crates(2000, seed=1)
     holed = punch(truth, skip=["length", "width", "weight"])
     bent, straight = (
@@ -34,7 +36,7 @@ def test_bending_learns_a_product_from_few_rows():
     assert bent < 0.7 * straight
 
 
-def test_the_leash_holds_a_guess_against_a_mistyped_cell():
+def test_clipping_holds_a_guess_against_a_mistyped_cell():
     truth = crates(2000, seed=1).filter(pl.col("weight") < 2)
     mistyped = truth.with_columns(length=pl.col("length") / 100, height=pl.lit(None, pl.Float64))
     mistyped = mistyped.with_columns(width=pl.col("width") / 100)

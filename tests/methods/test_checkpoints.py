@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from tabfill.checkpoint import FORMAT_VERSION
-from tabfill.methods import METHODS
+from tabfill.model.methods.registry import METHODS
 
 HERE = Path(__file__).parent
 

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 import tabfill
-from tabfill.methods import METHODS
+from tabfill.model.methods.registry import METHODS
 from tests.tables import error, fills, homes, punch, read
 
 pytestmark = pytest.mark.parametrize("method", METHODS)

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import tabfill
-from tabfill.methods import find_method
-from tabfill.methods.base import Batch, Job, random_arrays
-from tabfill.methods.layout import Layout, measure_marginals
+from tabfill.model.layout import Layout, measure_marginals
+from tabfill.model.methods.base import Minibatch, Problem, random_arrays
+from tabfill.model.methods.registry import find_method
 from tests.tables import error, homes, punch, read
 
 LAYOUT = Layout(numbers=3, knots=4, sizes=(3, 2), leaders=(0, 1, 2, 3, 4), label=4)
@@ -22,7 +22,7 @@ MARGINALS = measure_marginals(ROWS, LAYOUT)
 
 
 def build(name, **settings):
-    method = find_method(name).configure(Job(LAYOUT, 5000, 0.2, "standard"), settings)
+    method = find_method(name).configure(Problem(LAYOUT, 5000, 0.2, "standard"), settings)
     return method, random_arrays(method.shapes(MARGINALS), np.random.default_rng(0))
 
 
@@ -34,10 +34,10 @@ def first_gradients(name, *settings):
         name, batch=32, optimiser="adam", **small, **dict(setting.split("=") for setting in settings)
     )
     key = np.zeros(2, np.uint32)
-    batch = Batch(ROWS, np.random.default_rng(1).random(ROWS.shape) < 0.3, np.float32(1), key, np.zeros(0))
+    batch = Minibatch(ROWS, np.random.default_rng(1).random(ROWS.shape) < 0.3, np.float32(1), key, np.zeros(0))
 
     def step(variables, marginals, batch):
-        return method.step(variables, method.begin(variables, marginals, batch.key), marginals, batch)[1][0][0].mu
+        return method.step(variables, method.init(variables, marginals, batch.key), marginals, batch)[1][0][0].mu
 
     compiled = jax.jit(step).lower(variables, MARGINALS, batch).compile({"xla_backend_optimization_level": 0})
     return np.concatenate([np.ravel(array) for array in jax.tree.leaves(compiled(variables, MARGINALS, batch))])

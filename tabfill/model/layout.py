@@ -20,6 +20,9 @@ Tree = Any
 
 # Crowded towards both ends, because the tails hold much of a skewed column's variance.
 GRID_LEVELS = (1 - np.cos(np.linspace(0, np.pi, 129))) / 2
+MOST_KNOTS = {4: 40, 32: 16, 100: 10, np.inf: 4}  # Up to so many numbers afford so many knots each.
+FEWEST_KNOTS, ROWS_PER_KNOT = 10, 50  # A short table would overfit a finer resolution.
+PSEUDOCOUNT = 0.01  # Keeps the logarithm of an unseen class's share finite.
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class Layout:
     @property
     def classes(self) -> int:
         return sum(self.sizes)
+
+    @property
+    def outputs(self) -> int:
+        return self.numbers * self.knots + self.classes
 
     @cached_property
     def owners(self) -> Indices:
@@ -69,6 +76,10 @@ class Layout:
         positions = np.arange(self.columns)
         return np.asarray((np.array(self.leaders) == positions) & (positions != self.label))
 
+    def one_hot(self, rows: Any) -> Any:
+        """Whether each row has each class, in NumPy or JAX."""
+        return rows[:, self.numbers + self.owners] == self.codes[None].astype(np.float32)
+
     def span(self, column: int) -> slice:
         """Where the classes of one category column lie among all classes."""
         return slice(self.starts[column - self.numbers], self.starts[column - self.numbers + 1])
@@ -77,32 +88,18 @@ class Layout:
 class Marginals(NamedTuple):
     """What each column looks like alone. A number counts for its two nearest knots, linearly."""
 
-    knots: Matrix
-    """Rising values of each number column; a column with few values repeats its last."""
+    knots: Matrix  # Rising values of each number column; a column with few values repeats its last.
     knot_shares: Matrix
     class_shares: Matrix
-    grid: Matrix
-    """The quantiles of each number column at GRID_LEVELS."""
-    discrete: Mask
-    """The number columns whose knots are all of their values."""
-    observed: Matrix
-    """How many known cells each column has."""
-
-
-class Fills(NamedTuple):
-    """Matrices that are NaN in the cells that were not asked for, and empty if they were not asked for at all."""
-
-    values: Matrix
-    low: Matrix
-    high: Matrix
-    confidence: Matrix
+    grid: Matrix  # The quantiles of each number column at GRID_LEVELS.
+    discrete: Mask  # The number columns whose knots are all of their values.
+    observed: Matrix  # How many known cells each column has.
 
 
 def choose_knot_count(numbers: Matrix) -> int:
-    """Narrow tables can afford a fine resolution; wide ones cannot, and short ones would overfit it."""
     rows, width = numbers.shape
-    affordable = next(count for most, count in ((4, 40), (32, 16), (100, 10), (np.inf, 4)) if width <= most)
-    affordable = min(affordable, max(10, rows // 50))
+    affordable = next(count for most, count in MOST_KNOTS.items() if width <= most)
+    affordable = min(affordable, max(FEWEST_KNOTS, rows // ROWS_PER_KNOT))
     counts = [len(np.unique(column[~np.isnan(column)])) for column in numbers.T]
     return max([2, *(count if count <= FEW_VALUES else affordable for count in counts)])
 
@@ -116,7 +113,7 @@ def measure_marginals(matrix: Matrix, layout: Layout) -> Marginals:
     for index, column in enumerate(matrix.T):
         seen = column[~np.isnan(column)]
         if index >= layout.numbers:
-            counts = np.bincount(seen.astype(np.intp), minlength=layout.sizes[index - layout.numbers]) + 0.01
+            counts = np.bincount(seen.astype(np.intp), minlength=layout.sizes[index - layout.numbers]) + PSEUDOCOUNT
             class_shares[layout.span(index)] = counts / counts.sum()
             continue
         seen = seen if len(seen) else np.zeros(1, np.float32)
@@ -126,9 +123,8 @@ def measure_marginals(matrix: Matrix, layout: Layout) -> Marginals:
         knots[index] = np.pad(chosen, (0, layout.knots - len(chosen)), mode="edge")
         knot_shares[index, : len(chosen)] = repeats @ nearness(values, chosen) / len(seen)
         grid[index] = np.quantile(seen, GRID_LEVELS)
-    return Marginals(
-        knots, knot_shares, class_shares, grid, discrete, (~np.isnan(matrix)).sum(axis=0, dtype=np.float32)
-    )
+    observed = (~np.isnan(matrix)).sum(axis=0, dtype=np.float32)
+    return Marginals(knots, knot_shares, class_shares, grid, discrete, observed)
 
 
 def nearness(values: Matrix, knots: Matrix) -> Matrix:

@@ -1,46 +1,24 @@
 """Weigh a method's experts, column by column, by how they did on held-out cells."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from tabfill.methods.base import Estimates
-from tabfill.methods.layout import Layout, Mask, Matrix
+from tabfill.model.layout import Layout, Mask, Matrix
+from tabfill.model.methods.base import Estimates
+from tabfill.model.prediction.experts import Weights
 
-PRIOR_CELLS = 60
-"""How many cells of its own a column needs before they count as much as the other columns' evidence."""
-
-
-class Weights(NamedTuple):
-    """One row an expert, one column a column."""
-
-    numbers: Matrix
-    categories: Matrix
-
-
-class Forecast(NamedTuple):
-    """The experts' joint prediction for every cell."""
-
-    means: Matrix
-    knots: Matrix
-    classes: Matrix
-
-
-def blend(estimates: Estimates, weights: Weights, layout: Layout) -> Forecast:
-    means = (estimates.means * weights.numbers[:, None]).sum(axis=0)
-    classes = (estimates.classes * weights.categories[:, None, layout.owners]).sum(axis=0)
-    return Forecast(means, estimates.knots, classes)
+PRIOR_CELLS = 60  # So many cells of a column's own count as much as the other columns' evidence.
+SWEEPS = 20  # Over all pairs of experts, who are few enough to settle by then.
 
 
 def fit_weights(estimates: Estimates, truth: Matrix, hidden: Mask, repeats: float, layout: Layout) -> Weights:
-    errors = []
+    errors, one_hot = [], layout.one_hot(truth)
     for column in range(layout.columns):
         rows = np.flatnonzero(hidden[:, column])
         if column < layout.numbers:
             errors.append((estimates.means[:, rows, column] - truth[rows, column])[:, :, None])
         else:
             span = layout.span(column)
-            errors.append(estimates.classes[:, rows, span] - (truth[rows, column, None] == layout.codes[span]))
+            errors.append(estimates.classes[:, rows, span] - one_hot[rows, span])
     # A row that is hidden again and again is still one row's worth of evidence.
     evidence = np.minimum(hidden.sum(axis=0), len(truth) / max(repeats, 1))
     return Weights(
@@ -68,7 +46,7 @@ def _minimise(products: Matrix) -> Matrix:
     """Minimise w·P·w over shares w, for each P, by trading weight between two experts at a time."""
     count, experts, _ = products.shape
     weights = np.eye(experts)[np.einsum("jaa->ja", products).argmin(axis=1)].reshape(count, experts)
-    for _ in range(20):
+    for _ in range(SWEEPS):
         for giver in range(experts):
             for taker in range(giver):
                 slope = ((products[:, giver] - products[:, taker]) * weights).sum(axis=1)

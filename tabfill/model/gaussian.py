@@ -11,18 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from tabfill.methods import bending
-from tabfill.methods.layout import Indices, Layout, Matrix
+from tabfill.model import shifted_log
+from tabfill.model.layout import Indices, Layout, Matrix
 
-Gaussian = dict[str, Any]
+Gaussian = dict[str, Any]  # The keys are stored in checkpoints; "bends" holds the shifted-log curvatures.
 
-DENSE_LIMIT = 256
-RANK = 48
-ROUNDS = 12
-ROWS_FOR_BENDS = 2000
-BEND_BONUS = 1.01
-CLASS_WEIGHT = 2.0
-"""Scales a one-hot entry so that an even split has the variance of a z-score."""
+DENSE_LIMIT, RANK = 256, 48  # Past so many entries a whole precision matrix is slow and noisy, so it has low rank.
+ROUNDS, SOLVER_STEPS = 12, 5  # Of EM, and within each round. Few steps do, as each round starts from the last.
+CURVATURE_ROWS = 2000  # Enough to choose one parameter a column.
+CURVATURE_BONUS = 1.01  # Errors are noisy, so the transform stays unless it is clearly the worse.
+CLASS_WEIGHT = 2.0  # Scales a one-hot entry so that an even split has the variance of a z-score.
+NUMBER_RIDGE, CLASS_RIDGE = 0.2, 0.01  # Shrinkage, which also grows as rows get scarce beside the entries.
 
 
 def dimensions(layout: Layout, budget: int) -> Indices:
@@ -40,9 +39,8 @@ def flatten(matrix: Matrix, layout: Layout, entries: Indices) -> Matrix:
     """The chosen flat entries of some rows, NaN where unknown."""
     flat = matrix[:, layout.flat_owners[entries]]
     codes = flat[:, layout.numbers :]
-    flat[:, layout.numbers :] = np.where(
-        np.isnan(codes), np.nan, CLASS_WEIGHT * (codes == layout.codes[entries[layout.numbers :] - layout.numbers])
-    )
+    has_class = codes == layout.codes[entries[layout.numbers :] - layout.numbers]
+    flat[:, layout.numbers :] = np.select([np.isnan(codes), has_class], [np.nan, CLASS_WEIGHT])
     return flat
 
 
@@ -92,55 +90,55 @@ def complete(gaussian: Gaussian, start: Any, unknown: Any, iterations: int, push
     return loop(iterations, iterate, (start, residual, direction, dot(residual, direction)))[0]
 
 
-def fit(flat: Matrix, numbers: int, rng: np.random.Generator, bent: bool = False, least_rows: int = 2000) -> Gaussian:
+def fit(flat: Matrix, numbers: int, rng: np.random.Generator, logged: bool = False, least_rows: int = 2000) -> Gaussian:
     """Fit to rows whose first `numbers` entries are z-scores and whose others are weighted one-hot entries."""
     count, size = flat.shape
     # Repeating a small table averages out the noise of the draws.
     wanted = least_rows * max(1, 100 // max(size, 25))
     sample = flat[rng.permutation(max(count, min(wanted, 3000, 300_000 // max(size, 1))))[:wanted] % count]
-    if not bent:
+    if not logged:
         return _expect_and_maximise(sample, numbers, count, ROUNDS, rng)[0]
-    bends = _choose_bends(sample[: min(count, ROWS_FOR_BENDS)], numbers, count, rng)
-    return _expect_and_maximise(_bent(sample, bends), numbers, count, ROUNDS, rng)[0] | {"bends": bends}
+    curvatures = _choose_curvatures(sample[: min(count, CURVATURE_ROWS)], numbers, count, rng)
+    return _expect_and_maximise(_logged(sample, curvatures), numbers, count, ROUNDS, rng)[0] | {"bends": curvatures}
 
 
-def _bent(rows: Matrix, bends: Matrix) -> Matrix:
-    return np.concatenate([bending.bend(rows[:, : len(bends)], bends), rows[:, len(bends) :]], axis=1)
+def _logged(rows: Matrix, curvatures: Matrix) -> Matrix:
+    return np.hstack([shifted_log.forward(rows[:, : len(curvatures)], curvatures), rows[:, len(curvatures) :]])
 
 
-def _choose_bends(rows: Matrix, numbers: int, count: int, rng: np.random.Generator) -> Matrix:
+def _choose_curvatures(rows: Matrix, numbers: int, count: int, rng: np.random.Generator) -> Matrix:
     scores, seed = rows[:, :numbers], rng.integers(2**32)
-    known, straight = ~np.isnan(scores), np.full(numbers, bending.BENDS[0])
+    known, straight = ~np.isnan(scores), np.full(numbers, shifted_log.STRAIGHT)
 
-    # The search often settles early, and then asks about the same bends again.
+    # The search often settles early, and then asks about the same curvatures again.
     @cache
     def try_out(*chosen: np.float32) -> tuple[Matrix, Matrix]:
-        """A rough fit's guess at each number from the others, and each column's error on the unbent scale."""
-        bends = np.array(chosen)
-        rough, drawn = _expect_and_maximise(
-            _bent(rows, bends), numbers, count, ROUNDS // 2, np.random.default_rng(seed)
-        )
+        """A rough fit's guess at each number from the others, and each column's error in z-scores."""
+        logged = _logged(rows, np.array(chosen))
+        rough, drawn = _expect_and_maximise(logged, numbers, count, ROUNDS // 2, np.random.default_rng(seed))
         guesses = (drawn - times_precision(rough, drawn) / diagonal(rough) + rough["mean"])[:, :numbers]
-        squares = np.square(unbent_means(rough | {"bends": bends}, guesses) - scores)
+        squares = np.square(plain_means(rough | {"bends": np.array(chosen)}, guesses) - scores)
         return guesses, np.sqrt(np.nansum(squares, axis=0) / np.maximum(known.sum(axis=0), 1))
 
-    bends = bending.likeliest(scores, known)
+    curved = shifted_log.likeliest(scores, known)
     if numbers < 2:
-        return bends
+        return curved
     # What straightens a column's relations matters more than what evens out its own skew.
     for _ in range(2 if rows.shape[1] <= DENSE_LIMIT else 0):
-        bends = bending.likeliest(scores, known, try_out(*bends)[0])
-    # Likelihood also bends amounts that add up, for their uneven noise, and a bend spoils a sum.
-    bent_errors, straight_errors = try_out(*bends)[1], try_out(*straight)[1]
-    some = np.where(bent_errors <= BEND_BONUS * straight_errors, bends, straight)
-    errors = [bent_errors.mean(), try_out(*some)[1].mean(), BEND_BONUS * straight_errors.mean()]
-    return np.asarray([bends, some, straight][int(np.argmin(errors))])
+        curved = shifted_log.likeliest(scores, known, try_out(*curved)[0])
+    # Likelihood also curves amounts that add up, for their uneven noise, and a logarithm spoils a sum.
+    curved_errors, straight_errors = try_out(*curved)[1], try_out(*straight)[1]
+    some = np.where(curved_errors <= CURVATURE_BONUS * straight_errors, curved, straight)
+    errors = [curved_errors.mean(), try_out(*some)[1].mean(), CURVATURE_BONUS * straight_errors.mean()]
+    return [curved, some, straight][np.argmin(errors)]
 
 
-def unbent_means(gaussian: Gaussian, bent: Any) -> Any:
-    """The mean of a log-normal lies half a variance above its median."""
-    bends = gaussian["bends"][None]
-    return bending.unbend(bent + bends / diagonal(gaussian)[:, : bent.shape[1]] / 2, bends)
+def plain_means(gaussian: Gaussian, logs: Any) -> Any:
+    """Undo any shifted-log transform. The mean of a log-normal lies half a variance above its median."""
+    if "bends" not in gaussian:
+        return logs
+    curvatures = gaussian["bends"][None]
+    return shifted_log.inverse(logs + curvatures / diagonal(gaussian)[:, : logs.shape[1]] / 2, curvatures)
 
 
 def _expect_and_maximise(
@@ -148,7 +146,8 @@ def _expect_and_maximise(
 ) -> tuple[Gaussian, Matrix]:
     """The Gaussian of a sample of `count` rows, and the sample centred, with draws in its holes."""
     size, unknown = sample.shape[1], np.isnan(sample).astype(np.float32)
-    ridge = np.where(np.arange(size) < numbers, max(1e-4, 0.2 * (numbers / count) ** 2), 0.01 + size / count)
+    ridge = np.full(size, CLASS_RIDGE + size / count)
+    ridge[:numbers] = max(1e-4, NUMBER_RIDGE * (numbers / count) ** 2)
     mean = np.nansum(sample, axis=0) / np.maximum((1 - unknown).sum(axis=0), 1)
     rows = np.nan_to_num(sample - mean)
     for remaining in range(rounds if unknown.any() else 0, -1, -1):
@@ -161,7 +160,7 @@ def _expect_and_maximise(
             if "precision" in spread:
                 root = np.linalg.cholesky(spread["precision"]).astype(np.float32)
                 push = rng.standard_normal(rows.shape, np.float32) @ root.T
-            rows = complete(gaussian, rows, unknown, 5, push)
+            rows = complete(gaussian, rows, unknown, SOLVER_STEPS, push)
     return gaussian, rows
 
 

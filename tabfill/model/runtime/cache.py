@@ -64,7 +64,7 @@ def _private_folder() -> Path | None:
 
 @cache
 def _code() -> tuple[list[str], str]:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[2].rglob("*.py")))
     return [importlib.metadata.version(name) for name in LIBRARIES], hashlib.sha256(sources).hexdigest()
 
 

@@ -3,10 +3,10 @@
 import jax
 import jax.numpy as jnp
 
-from tabfill.methods.layout import Tree
+from tabfill.model.layout import Tree
 
-PRODUCTS = 16
-MOST_MULTIPLIED = 64
+PRODUCTS, MOST_MULTIPLIED = 16, 64  # So few products could not cover a table of more numbers.
+PRODUCT_DIVISOR = 2  # Products grow faster than the other outputs, so they learn more slowly.
 
 
 def shapes(inputs: int, width: int, depth: int, outputs: int, numbers: int) -> Tree:
@@ -30,7 +30,7 @@ def apply(params: Tree, features: jax.Array, numbers: int, keep: jax.Array | Non
     if "factors" in params:
         # Normalised blocks flatten out in the tails. Plain products of the numbers carry a curve on into them.
         left, right = jnp.split(features[:, :numbers] @ params["factors"]["kernel"], 2, axis=1)
-        shifts += (left * right) @ params["products"]["kernel"] / 2
+        shifts += (left * right) @ params["products"]["kernel"] / PRODUCT_DIVISOR
     return shifts, others
 
 

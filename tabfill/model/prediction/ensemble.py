@@ -1,4 +1,4 @@
-"""A trained model, and how it fills and draws the wanted cells of a matrix."""
+"""A trained ensemble, and how it fills and draws the wanted cells of a matrix."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,28 +8,18 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from tabfill.methods.base import Estimates, Method
-from tabfill.methods.calibration import COVERAGES, Calibration, central_interval, stretches
-from tabfill.methods.compiled import Programs, marginal_shapes, programs_for, shape
-from tabfill.methods.layout import Fills, Indices, Layout, Marginals, Mask, Matrix, Tree
-from tabfill.methods.predictive import Bins, Distribution, nearest_plausible, pick, sharpen, tilt
-from tabfill.methods.runtime import Runtime
-from tabfill.methods.stacking import Forecast, Weights, blend
+from tabfill.model.fills import Fills
+from tabfill.model.layout import Indices, Layout, Marginals, Mask, Matrix, Tree
+from tabfill.model.methods.base import Estimates, Method, shape
+from tabfill.model.prediction.distributions import COVERAGES, Bins, Calibration, Distribution, pick, temper, tilt
+from tabfill.model.prediction.experts import Prediction, Weights, best_guess, combine
+from tabfill.model.runtime.devices import Runtime
+from tabfill.model.runtime.programs import Programs, marginal_shapes, programs_for
 from tabfill.threads import in_parallel
 
-MOST_DRAW_PASSES = 16
-SLACK = 2e-5
-"""An interval that ends on a frequent value must still hold it after rounding."""
-OUTPUTS_PER_TASK = 1 << 20
-
-
-def best_guess(forecast: Forecast, rows: Indices, column: int, marginals: Marginals, layout: Layout) -> Matrix:
-    if column >= layout.numbers:
-        return np.asarray(forecast.classes[rows, layout.span(column)].argmax(axis=1), np.float32)
-    means, knots = forecast.means[rows, column], marginals.knots[column]
-    if marginals.discrete[column]:
-        return nearest_plausible(means, forecast.knots[rows, column], knots)
-    return means
+MOST_DRAW_PASSES = 16  # Each is a forward pass, so a row with more holes draws several at once.
+SLACK = 2e-5  # An interval that ends on a frequent value must still hold it after rounding.
+OUTPUTS_PER_TASK, MOST_BLOCKS_PER_TASK = 1 << 20, 8  # Bounds the memory of each thread.
 
 
 def _tree(members: Tree, marginals: Tree, weights: Tree, calibration: Tree) -> Tree:
@@ -40,14 +30,14 @@ def _name(path: tuple[Any, ...]) -> str:
     return jax.tree_util.keystr(path, simple=True, separator="/")
 
 
-@dataclass
-class Model:
+@dataclass(frozen=True, eq=False)
+class Ensemble:
     method: Method
-    members: list[Tree]
+    members: tuple[Tree, ...]
     marginals: Marginals
     weights: Weights
     calibration: Calibration
-    _placed: dict[Any, tuple[list[Tree], Marginals]] = field(default_factory=dict)
+    _placed: dict[Any, tuple[Tree, Marginals]] = field(default_factory=dict, init=False, repr=False)
 
     def arrays(self) -> dict[str, Any]:
         """Everything that was learned, by name."""
@@ -61,17 +51,14 @@ class Model:
 
         def take(path: tuple[Any, ...], expected: jax.ShapeDtypeStruct) -> Any:
             array = arrays.get(_name(path))
-            if (
-                array is None
-                or (array.shape, array.dtype) != (expected.shape, expected.dtype)
-                or not np.isfinite(array).all()
-            ):
+            fits = array is not None and (array.shape, array.dtype) == (expected.shape, expected.dtype)
+            if not fits or not np.isfinite(arrays[_name(path)]).all():
                 raise ValueError(f"its array {_name(path)} is not {expected.shape} finite numbers")
             return array
 
         numbers, categories = layout.numbers, len(layout.sizes)
         shapes = _tree(
-            [programs_for(method, runtime.choose_device(0)).variable_shapes] * method.members,
+            (programs_for(method, runtime.choose_device(0)).variable_shapes,) * method.members,
             marginal_shapes(layout),
             Weights(shape(method.experts[0], numbers), shape(method.experts[1], categories)),
             Calibration(shape(numbers, 2), shape(numbers, len(COVERAGES)), shape(categories), shape(numbers)),
@@ -90,16 +77,16 @@ class Model:
         low, high, sure = (values.copy() if asked else values[:0] for asked in (coverage, coverage, confidence))
 
         def fill_rows(chosen: Indices) -> None:
-            forecast, holes = self._forecast(programs, matrix[chosen], range(len(self.members))), wanted[chosen]
+            prediction, holes = self._predict(programs, matrix[chosen], range(len(self.members))), wanted[chosen]
             for column in np.flatnonzero(holes.any(axis=0)).tolist():
                 rows = np.flatnonzero(holes[:, column])
                 place = (chosen[rows], column)
-                values[place] = guess = best_guess(forecast, rows, column, self.marginals, layout)
+                values[place] = guess = best_guess(prediction, rows, column, self.marginals, layout)
                 if column >= layout.numbers and confidence:
-                    sure[place] = self._chances(forecast, rows, column).max(axis=1)
+                    sure[place] = self._chances(prediction, rows, column).max(axis=1)
                 elif column < layout.numbers and coverage:
-                    distribution, stretch = self._distribution(forecast, rows, column)
-                    ends = central_interval(distribution, self.calibration.level(column, coverage), stretch)
+                    distribution, stretch = self._distribution(prediction, rows, column)
+                    ends = distribution.central_interval(self.calibration.level(column, coverage), stretch)
                     low[place], high[place] = np.minimum(ends[0] - SLACK, guess), np.maximum(ends[1] + SLACK, guess)
 
         self._for_rows_with_holes(wanted, programs, runtime, fill_rows)
@@ -112,9 +99,9 @@ class Model:
         programs, count = self._programs(runtime, matrix), len(self.members)
         # Taking turns, several members show what is unknown. Just two would only add their own quirks.
         members = [number % count] if count > 2 else range(count)
-        # Jumping ahead makes a cell's luck depend on its row's position, and not on how the file was cut up.
+        # Jumping ahead makes a cell's variate depend on its row's position, and not on how the file was cut up.
         stream = np.random.PCG64([seed, number]).advance(first_row * matrix.shape[1])
-        luck = np.random.Generator(stream).random(matrix.shape).astype(np.float32)
+        uniforms = np.random.Generator(stream).random(matrix.shape).astype(np.float32)
         drawn = matrix.copy()
         turns = (np.cumsum(wanted, axis=1) - 1) % (1 if self.method.draws_from_noise else MOST_DRAW_PASSES)
 
@@ -122,34 +109,33 @@ class Model:
             for turn in range(turns[chosen][wanted[chosen]].max() + 1):
                 due = wanted[chosen] & (turns[chosen] == turn)
                 active, due = chosen[due.any(axis=1)], due[due.any(axis=1)]
-                forecast = self._forecast(programs, drawn[active], members, luck[active])
+                prediction = self._predict(programs, drawn[active], members, uniforms[active])
                 for column in np.flatnonzero(due.any(axis=0)).tolist():
                     rows = np.flatnonzero(due[:, column])
                     cells, rng = active[rows], np.random.default_rng([seed, number, column, 1])
-                    levels, scores = luck[cells, column], drawn[cells, : self.layout.numbers]
-                    # The first draw is often the only one, and then it should not lean.
+                    levels, scores = uniforms[cells, column], drawn[cells, : self.layout.numbers]
+                    # The first draw is often the only one, and then it should not be tilted.
                     levels = tilt(levels, scores, self.marginals.observed[column], rng) if number > 1 else levels
-                    drawn[cells, column] = self._draw_cells(forecast, rows, column, levels)
+                    drawn[cells, column] = self._draw_cells(prediction, rows, column, levels)
 
         self._for_rows_with_holes(wanted, programs, runtime, draw_rows)
         return np.where(wanted, drawn, np.nan)
 
-    def _draw_cells(self, forecast: Forecast, rows: Indices, column: int, luck: Matrix) -> Matrix:
+    def _draw_cells(self, prediction: Prediction, rows: Indices, column: int, uniforms: Matrix) -> Matrix:
         if column >= self.layout.numbers:
-            return np.asarray(pick(self._chances(forecast, rows, column), luck)[0], np.float32)
+            return np.asarray(pick(self._chances(prediction, rows, column), uniforms)[0], np.float32)
         if self.method.draws_from_noise:
-            return best_guess(forecast, rows, column, self.marginals, self.layout)
-        distribution, stretch = self._distribution(forecast, rows, column)
-        return distribution.quantile(luck, stretch)
+            return best_guess(prediction, rows, column, self.marginals, self.layout)
+        distribution, stretch = self._distribution(prediction, rows, column)
+        return distribution.quantile(uniforms, stretch)
 
-    def _distribution(self, forecast: Forecast, rows: Indices, column: int) -> tuple[Distribution, Matrix]:
-        distribution = self._bins[column].distribution(forecast.means[rows, column], forecast.knots[rows, column])
-        return distribution, stretches(distribution.deviations(), self.calibration.spreads[column])
+    def _distribution(self, prediction: Prediction, rows: Indices, column: int) -> tuple[Distribution, Matrix]:
+        distribution = self._bins[column].distribution(prediction.means[rows, column], prediction.knots[rows, column])
+        return distribution, distribution.stretches(self.calibration.spreads[column])
 
-    def _chances(self, forecast: Forecast, rows: Indices, column: int) -> Matrix:
-        return sharpen(
-            forecast.classes[rows, self.layout.span(column)], self.calibration.powers[column - self.layout.numbers]
-        )
+    def _chances(self, prediction: Prediction, rows: Indices, column: int) -> Matrix:
+        power = self.calibration.powers[column - self.layout.numbers]
+        return temper(prediction.classes[rows, self.layout.span(column)], power)
 
     @cached_property
     def _bins(self) -> list[Bins]:
@@ -157,16 +143,14 @@ class Model:
 
     def _programs(self, runtime: Runtime, matrix: Matrix) -> Programs:
         # One device serves every batch, since two would round differently.
-        device = (
-            next(iter(self._placed))
-            if self._placed and runtime.device == "auto"
-            else runtime.choose_device(matrix.size)
-        )
+        if self._placed and runtime.device == "auto":
+            return programs_for(self.method, next(iter(self._placed)))
+        device = runtime.choose_device(matrix.size)
         if device not in self._placed:
             self._placed[device] = jax.device_put((self.members, self.marginals), device)
         return programs_for(self.method, device)
 
-    def _forecast(self, programs: Programs, rows: Matrix, members: Any, noise: Matrix | None = None) -> Forecast:
+    def _predict(self, programs: Programs, rows: Matrix, members: Any, noise: Matrix | None = None) -> Prediction:
         variables, marginals = self._placed[programs.device]
         totals = programs.predict(variables[members[0]], marginals, rows, noise)
         for member in members[1:]:
@@ -174,13 +158,11 @@ class Model:
                 total += part
         if len(members) > 1:
             totals = Estimates(*(total / np.float32(len(members)) for total in totals))
-        return blend(totals, self.weights, self.layout)
+        return combine(totals, self.weights, self.layout)
 
     def _for_rows_with_holes(
         self, wanted: Mask, programs: Programs, runtime: Runtime, work: Callable[[Indices], None]
     ) -> None:
-        rows, layout = np.flatnonzero(wanted.any(axis=1)), self.layout
-        size = programs.block * int(
-            np.clip(OUTPUTS_PER_TASK // programs.block // (layout.numbers * layout.knots + layout.classes), 1, 8)
-        )
+        rows, blocks = np.flatnonzero(wanted.any(axis=1)), OUTPUTS_PER_TASK // programs.block // self.layout.outputs
+        size = programs.block * int(np.clip(blocks, 1, MOST_BLOCKS_PER_TASK))
         list(in_parallel(work, (rows[start : start + size] for start in range(0, len(rows), size)), runtime.workers))

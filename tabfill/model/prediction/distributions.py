@@ -1,30 +1,32 @@
-"""From a forecast to decisions: the best guess, a quantile or a draw of one column's holes."""
+"""The calibrated distribution of one column's holes, which its intervals and draws come from."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tabfill.methods.layout import GRID_LEVELS, Marginals, Matrix, nearness
+from tabfill.model.layout import GRID_LEVELS, Marginals, Matrix, nearness
 
-IMPLAUSIBLE = 0.1
-"""A value is never the fill if it is less likely than this share of the likeliest."""
-SPIKE_SHARE = 0.05
-SKEWED = 2.5
-"""A column is skewed if one tail reaches this many times as far from the median as the other."""
-CLOSEST_ORIGIN = 1e-5
-LOGIT_PER_DEVIATION = 1.7
-
-
-def nearest_plausible(means: Matrix, chances: Matrix, knots: Matrix) -> Matrix:
-    picks = np.searchsorted((knots[1:] + knots[:-1]) / 2, means)
-    # The nearest value is nearly always plausible, and this test of it needs no maximum.
-    doubtful = np.flatnonzero(chances[np.arange(len(means)), picks] < IMPLAUSIBLE)
-    plausible = chances[doubtful] >= IMPLAUSIBLE * chances[doubtful].max(axis=1, keepdims=True)
-    picks[doubtful] = np.where(plausible, np.abs(means[doubtful, None] - knots), np.inf).argmin(axis=1)
-    return np.asarray(knots[picks])
+COVERAGES = np.concatenate([np.linspace(0, 0.9, 19), np.linspace(0.91, 1, 10)])  # Finer where most are asked for.
+SPIKE_SHARE = 0.05  # A value with so much of its column is drawn exactly, and never moved.
+SKEWED = 2.5  # A column is skewed if one tail reaches this many times as far from the median as the other.
+CLOSEST_ORIGIN = 1e-5  # Any closer, and float32 could not tell the origin from the least value.
+LOGIT_PER_DEVIATION = 1.7  # The logistic curve of this slope is closest to the Gaussian's distribution function.
+TILT_LIMIT = 3  # In deviations, so that one extreme cell cannot pin its row's draws to a tail.
+ROWS_PER_TERM, FEWEST_ROWS = 10, 5  # With fewer, the sampling error would be overstated: the model shrinks its terms.
 
 
-def sharpen(chances: Matrix, power: float) -> Matrix:
+class Calibration(NamedTuple):
+    spreads: Matrix  # For each number column, the least stretch and the blur.
+    levels: Matrix  # For each number column, the central share of its distribution that covers each of COVERAGES.
+    powers: Matrix  # For each category column, the power that its probabilities are raised to.
+    origins: Matrix  # For each number column, its `log_origin`.
+
+    def level(self, column: int, coverage: float) -> float:
+        return float(np.interp(coverage, COVERAGES, self.levels[column]))
+
+
+def temper(chances: Matrix, power: float) -> Matrix:
+    """Temperature scaling, by an inverse temperature."""
     raised = np.maximum(chances, 1e-9) ** np.float32(power)
     return np.asarray(raised / raised.sum(axis=1, keepdims=True))
 
@@ -37,21 +39,18 @@ def pick(chances: Matrix, levels: Any) -> tuple[Any, Any]:
     return bins, (1 - (cumulative[rows, bins] - goals) / np.maximum(chances[rows, bins], 1e-30)).clip(0, 1)
 
 
-def tilt(luck: Matrix, scores: Matrix, observed: float, rng: np.random.Generator) -> Matrix:
-    """Lean a column's draws the way that a model fitted on another sample of as many rows might lean.
+def tilt(uniforms: Matrix, scores: Matrix, observed: float, rng: np.random.Generator) -> Matrix:
+    """Shift a column's draws by the sampling error that a model fitted on so many rows might have.
 
-    A regression on n rows knows each of its terms to 1/√n of a residual's deviation. The lean is such an
-    error in a constant, in each number and in a product, and is the same for every row of one draw.
+    A regression on n rows knows each of its terms to 1/√n of a residual's deviation. The shift is such an
+    error in a constant, in each number and in a product, with the same coefficients for every row of one draw.
     """
-    count = scores.shape[1]
-    linear, left, right = np.einsum(
-        "tn,hn->th", rng.standard_normal((3, count), np.float32), np.nan_to_num(scores).clip(-3, 3)
-    )
-    lean = (rng.standard_normal() + linear + left * right / np.sqrt(max(1, count))) / np.sqrt(
-        max(observed, 10 * count, 5)
-    )
-    odds = np.exp(LOGIT_PER_DEVIATION * lean.clip(-3, 3))
-    return (luck * odds / (luck * odds + 1 - luck)).astype(np.float32)
+    count, clipped = scores.shape[1], np.nan_to_num(scores).clip(-TILT_LIMIT, TILT_LIMIT)
+    linear, left, right = np.einsum("tn,hn->th", rng.standard_normal((3, count), np.float32), clipped)
+    terms = rng.standard_normal() + linear + left * right / np.sqrt(max(1, count))
+    shift = terms / np.sqrt(max(observed, ROWS_PER_TERM * count, FEWEST_ROWS))
+    odds = np.exp(LOGIT_PER_DEVIATION * shift.clip(-TILT_LIMIT, TILT_LIMIT))
+    return (uniforms * odds / (uniforms * odds + 1 - uniforms)).astype(np.float32)
 
 
 def log_origin(grid: Matrix) -> float:
@@ -71,9 +70,9 @@ class Distribution(NamedTuple):
     bins: "Bins"
     chances: Matrix
     centres: Matrix
+    deviations: Matrix  # The expected distance from the centre.
     means: Matrix
-    lifts: Matrix
-    """How far a logarithmic scale puts the mean above the centre."""
+    lifts: Matrix  # How far a logarithmic scale puts the mean above the centre.
 
     def locations(self, stretches: Matrix) -> Matrix:
         """Where the centres must move to, for the means to be the blended ones."""
@@ -86,10 +85,14 @@ class Distribution(NamedTuple):
         moved = np.clip(self.locations(stretches) + stretches * (values - self.centres), bins.lows[0], bins.highs[-1])
         return np.where(bins.fixed[chosen], bins.middles[chosen], bins.unscaled(moved)).astype(np.float32)
 
-    def deviations(self) -> Matrix:
-        """The expected distance from the centre."""
-        distances = np.abs((self.bins.lows + self.bins.highs) / 2 - self.centres[:, None])
-        return (self.chances * distances).sum(axis=1) + 1e-9
+    def central_interval(self, level: Matrix | float, stretches: Matrix) -> tuple[Matrix, Matrix]:
+        tail = np.clip((1 - level) / 2, 1e-6, 0.5)
+        return self.quantile(tail, stretches), self.quantile(1 - tail, stretches)
+
+    def stretches(self, spread: Matrix) -> Matrix:
+        """Knots blur every distribution alike, so taking the blur out narrows a sharp one most."""
+        least, blur = spread
+        return np.maximum(least, np.sqrt(np.maximum(0, 1 - np.square(blur / self.deviations))))
 
 
 class Bins:
@@ -107,7 +110,7 @@ class Bins:
         else:
             lows, highs, widths = grid[:-1], grid[1:], np.diff(GRID_LEVELS)
             flat = lows == highs
-            self.fixed = flat & ((lows[:, None] == lows) @ (widths * flat) >= SPIKE_SHARE)
+            self.fixed = flat & ((lows[:, None] == lows) @ np.where(flat, widths, 0) >= SPIKE_SHARE)
             masses = nearness((lows + highs) / 2, knots).T * widths + 1e-12
             self.shares = (masses / masses.sum(axis=1, keepdims=True)).astype(np.float32)
         self.lows, self.highs, self.middles = self.scaled(lows), self.scaled(highs), (lows + highs) / 2
@@ -126,6 +129,8 @@ class Bins:
     def distribution(self, means: Matrix, knot_chances: Matrix) -> Distribution:
         # einsum, unlike BLAS, adds in the same order whatever the number of rows.
         chances = np.einsum("hk,kb->hb", knot_chances[:, : len(self.shares)], self.shares)
-        centres = (chances * ((self.lows + self.highs) / 2)).sum(axis=1)
+        middles = (self.lows + self.highs) / 2
+        centres = (chances * middles).sum(axis=1)
+        deviations = (chances * np.abs(middles - centres[:, None])).sum(axis=1) + 1e-9
         lifts = self.scaled((chances * self.middles).sum(axis=1)) - centres
-        return Distribution(self, chances, centres, self.scaled(means), lifts)
+        return Distribution(self, chances, centres, deviations, self.scaled(means), lifts)

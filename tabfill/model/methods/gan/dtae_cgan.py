@@ -9,13 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from tabfill.methods.adversarial import PAPER_PRESET, Adversarial, Heads, scaled_steps
-from tabfill.methods.base import Batch, Job, setting
-from tabfill.methods.cells import Cells
-from tabfill.methods.layout import Layout, Marginals, Tree
+from tabfill.model.layout import Layout, Marginals, Tree
+from tabfill.model.methods.base import SMALL_ROWS, Minibatch, Problem, setting
+from tabfill.model.methods.cellwise import Unpacked
+from tabfill.model.methods.gan.adversarial import PAPER_PRESET, Adversarial, Heads, scaled_steps
 
-POSITIONS = 8
-MOST_CORRELATED = 256
+POSITIONS = 8  # Three halvings leave one.
+MOST_CORRELATED = 256  # The correlation loss grows with its square.
 
 
 def convolve(sequence: jax.Array, channels: int, name: str, stride: int = 1) -> jax.Array:
@@ -48,9 +48,8 @@ class Generator(nn.Module):
             # Sub-pixel upsampling: each position's channels are dealt out to two positions.
             channels = round(factor * self.channels)
             sequence = stage(sequence, 2 * channels, f"decoder{index}").reshape(len(features), -1, channels)
-        return Heads(self.layout, name="heads")(
-            sequence.reshape(len(features), -1), features if self.shortcut else None
-        )
+        hidden = sequence.reshape(len(features), -1)
+        return Heads(self.layout, name="heads")(hidden, features if self.shortcut else None)
 
 
 class Discriminator(nn.Module):
@@ -84,15 +83,15 @@ class DtaeCgan(Adversarial):
     detracked_columns: int = setting(1, 1, 256)
 
     @classmethod
-    def defaults(cls, job: Job, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        penalty = {"l2": 0.6 if job.rows < 1000 else 0.3}
+    def defaults(cls, problem: Problem, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        penalty = {"l2": 0.6 if problem.rows < 1000 else 0.3}
         if chosen.get("preset") == "paper":
-            return PAPER_PRESET | penalty | {"steps": 1000, "batch": 128, "detracked_columns": 8}
-        if job.rows < 1500:
+            return PAPER_PRESET | penalty | {"steps": 1000, "detracked_columns": 8}
+        if problem.rows < SMALL_ROWS:
             # One network overfits a small table; the average of several smaller ones does not.
             small = {"batch": 128, "weight_decay": 0.3, "members": 4, "channels": 16}
-            return penalty | small | {"steps": scaled_steps(700, job)}
-        return penalty | {"batch": 256, "steps": scaled_steps(800, job)}
+            return penalty | small | {"steps": scaled_steps(700, problem)}
+        return penalty | {"batch": 256, "steps": scaled_steps(800, problem)}
 
     def generator(self) -> nn.Module:
         return Generator(self.layout, self.channels, self.shortcut)
@@ -103,7 +102,7 @@ class DtaeCgan(Adversarial):
     def spread_noise(self, uniform: jax.Array) -> jax.Array:
         return self.noise * jax.scipy.special.ndtri(uniform.clip(1e-6, 1 - 1e-6))
 
-    def read(self, rows: jax.Array, marginals: Marginals) -> Cells:
+    def read(self, rows: jax.Array, marginals: Marginals) -> Unpacked:
         if self.layout.label is not None and not self.labels:
             rows = rows.at[:, self.layout.label].set(jnp.nan)
         return super().read(rows, marginals)
@@ -113,7 +112,7 @@ class DtaeCgan(Adversarial):
         blanked = (columns.T[:, :, None] == np.array(self.layout.leaders)[None, None]).reshape(-1, self.layout.columns)
         return jnp.where(blanked, jnp.nan, jnp.tile(rows, (columns.shape[1], 1))), blanked
 
-    def passes(self, batch: Batch, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def passes(self, batch: Minibatch, key: jax.Array) -> tuple[jax.Array, jax.Array]:
         shown, weights = super().passes(batch, key)
         if not self.detracking:
             return shown, weights
@@ -125,7 +124,7 @@ class DtaeCgan(Adversarial):
         scored = jnp.concatenate([batch.hidden, blanked & jnp.tile(eligible, (count, 1))])
         return jnp.concatenate([shown, rows]), scored.astype(jnp.float32)
 
-    def generator_penalty(self, completed: jax.Array, truth: Cells) -> jax.Array:
+    def generator_penalty(self, completed: jax.Array, truth: Unpacked) -> jax.Array:
         layout = self.layout
         common = np.concatenate([np.ones(layout.numbers, bool), layout.codes < 2])
         entries = np.flatnonzero(common & layout.targets[layout.flat_owners])[:MOST_CORRELATED]

@@ -1,4 +1,4 @@
-"""Each method's two compiled programs. They are kept, so later fits of the same shape compile nothing."""
+"""Each method's three compiled programs. They are kept, so later fits of the same shape compile nothing."""
 
 import math
 import threading
@@ -9,11 +9,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from tabfill.methods.base import Batch, Estimates, Method, join_estimates
-from tabfill.methods.cache import load_or_compile
-from tabfill.methods.layout import GRID_LEVELS, Layout, Marginals, Matrix, Tree
+from tabfill.model.layout import GRID_LEVELS, Layout, Marginals, Matrix, Tree
+from tabfill.model.methods.base import STEPS_PER_CALL, Estimates, Method, Minibatch, Stepped, join_estimates, shape
+from tabfill.model.runtime.cache import load_or_compile
 
-STEPS_PER_CALL = 10
+BLOCK_ROWS, WIDE_BLOCK_ROWS, WIDE_OUTPUTS = 512, 128, 8192  # A block's outputs should fit the processor's cache.
 KEY = jax.ShapeDtypeStruct((2,), np.uint32)
 # These compile in half the time, to slower code. JAX 0.11 dropped them.
 OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
@@ -22,13 +22,8 @@ OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < 
 def marginal_shapes(layout: Layout) -> Marginals:
     knots = shape(layout.numbers, layout.knots)
     grid = shape(layout.numbers, len(GRID_LEVELS))
-    return Marginals(
-        knots, knots, shape(layout.classes), grid, shape(layout.numbers, dtype=bool), shape(layout.columns)
-    )
-
-
-def shape(*sizes: int, dtype: Any = np.float32) -> Any:
-    return jax.ShapeDtypeStruct(sizes, dtype)
+    discrete = shape(layout.numbers, dtype=bool)
+    return Marginals(knots, knots, shape(layout.classes), grid, discrete, shape(layout.columns))
 
 
 class Programs:
@@ -37,24 +32,23 @@ class Programs:
     def __init__(self, method: Method, device: Any) -> None:
         self.method, self.device = method, device
         self._programs: dict[str, Any] = {}
-        self._locks = {"begin": threading.Lock(), "train": threading.Lock(), "predict": threading.Lock()}
-        layout = method.layout
+        self._locks = {"init": threading.Lock(), "train": threading.Lock(), "predict": threading.Lock()}
         # One block size for any number of rows makes a row's arithmetic the same wherever it stands.
-        self.block = 512 if layout.numbers * layout.knots + layout.classes <= 8192 else 128
+        self.block = BLOCK_ROWS if method.layout.outputs <= WIDE_OUTPUTS else WIDE_BLOCK_ROWS
 
     @cached_property
     def variable_shapes(self) -> Tree:
         return self.method.shapes(marginal_shapes(self.method.layout))
 
-    def beginner(self) -> Callable[..., Tree]:
-        return self._compile("begin", self.method.begin, lambda: [KEY], optimise=False)
+    def initialiser(self) -> Callable[..., Tree]:
+        return self._compile("init", self.method.init, lambda: [KEY], optimise=False)
 
-    def trainer(self) -> Callable[..., tuple[Tree, Tree, jax.Array]]:
+    def trainer(self) -> Callable[..., Stepped]:
         """A program that takes STEPS_PER_CALL steps."""
         method = self.method
 
-        def train(variables: Tree, marginals: Marginals, state: Tree, batches: Batch) -> tuple[Tree, Tree, jax.Array]:
-            def step(carried: tuple[Tree, Tree], batch: Batch) -> tuple[tuple[Tree, Tree], jax.Array]:
+        def train(variables: Tree, marginals: Marginals, state: Tree, batches: Minibatch) -> Stepped:
+            def step(carried: tuple[Tree, Tree], batch: Minibatch) -> tuple[tuple[Tree, Tree], jax.Array]:
                 variables, state, loss = method.step(*carried, marginals, batch)
                 return (variables, state), loss
 
@@ -64,9 +58,9 @@ class Programs:
         def shapes() -> list[Tree]:
             cells = (STEPS_PER_CALL, method.batch, method.layout.columns)
             keys = shape(STEPS_PER_CALL, 2, dtype=np.uint32)
-            luck = shape(STEPS_PER_CALL, *method.luck_shape, dtype=np.uint8)
-            state = jax.eval_shape(method.begin, self.variable_shapes, marginal_shapes(method.layout), KEY)
-            return [state, Batch(shape(*cells), shape(*cells, dtype=bool), shape(STEPS_PER_CALL), keys, luck)]
+            bits = shape(STEPS_PER_CALL, *method.dropout_shape, dtype=np.uint8)
+            state = jax.eval_shape(method.init, self.variable_shapes, marginal_shapes(method.layout), KEY)
+            return [state, Minibatch(shape(*cells), shape(*cells, dtype=bool), shape(STEPS_PER_CALL), keys, bits)]
 
         return self._compile("train", train, shapes, method.optimise)
 
@@ -79,20 +73,17 @@ class Programs:
         count, blocks = len(rows), max(1, math.ceil(len(rows) / self.block))
         padded = np.zeros((2, blocks * self.block, rows.shape[1]), np.float32)
         padded[0, :count], padded[1, :count] = rows, 0.5 if noise is None else noise
-        predictor = self.predictor()
-        means, knots, classes = join_estimates(
-            predictor(variables, marginals, *block) for block in np.split(padded, blocks, axis=1)
-        )
+        parts = (self.predictor()(variables, marginals, *block) for block in np.split(padded, blocks, axis=1))
+        means, knots, classes = join_estimates(parts)
         return Estimates(means[:, :count], knots[:count], classes[:, :count])
 
-    def _compile(
-        self, name: str, function: Callable[..., Any], shapes: Callable[[], list[Tree]], optimise: bool
-    ) -> Any:
+    def _compile(self, name: str, function: Callable[..., Any], shapes: Callable[[], Tree], optimise: bool) -> Any:
         def build() -> jax.stages.Compiled:
             arguments = (self.variable_shapes, marginal_shapes(self.method.layout), *shapes())
             # A short job is over sooner without the compiler's optimisations.
-            options: dict[str, Any] = {"xla_backend_optimization_level": int(optimise)}
-            options |= {} if optimise and self.method.optimise else OLD_EMITTERS
+            options: dict[str, Any] = {"xla_backend_optimization_level": 1 if optimise else 0}
+            if not (optimise and self.method.optimise):
+                options |= OLD_EMITTERS
             # A GPU would otherwise multiply in reduced precision, and disagree with a CPU.
             with jax.default_matmul_precision("float32"):
                 placed = jax.sharding.make_single_device_sharding(self.device)
@@ -105,6 +96,4 @@ class Programs:
             return self._programs[name]
 
 
-@lru_cache(maxsize=8)
-def programs_for(method: Method, device: Any) -> Programs:
-    return Programs(method, device)
+programs_for = lru_cache(maxsize=8)(Programs)

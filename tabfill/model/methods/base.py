@@ -11,23 +11,23 @@ import jax
 import numpy as np
 
 from tabfill.errors import UsageError, quoted, unknown_name
-from tabfill.methods.layout import Layout, Marginals, Matrix, Tree
+from tabfill.model.layout import Layout, Marginals, Matrix, Tree
 
-FEWEST_ROWS_TO_HOLD_OUT = 12
+FEWEST_ROWS_TO_HOLD_OUT = 12  # Fewer leave no validation set.
+SMALL_ROWS = 1500  # One network overfits fewer rows than this.
+STEPS_PER_CALL = 10  # Of the compiled program, which spreads the cost of calling it.
 SWITCHES = {"1": True, "true": True, "on": True, "yes": True, "0": False, "false": False, "off": False, "no": False}
+Stepped = tuple[Tree, Tree, jax.Array]  # The new variables, the new training state and the loss.
 
 
-class Batch(NamedTuple):
+class Minibatch(NamedTuple):
     """One training step's input."""
 
     truth: jax.Array
-    hidden: jax.Array
-    """Observed cells that the network is not shown in this step."""
-    pace: jax.Array
-    """The share of the full learning rate to use."""
+    hidden: jax.Array  # Observed cells that the network is not shown in this step.
+    rate_multiplier: jax.Array  # Of the learning rate.
     key: jax.Array
-    luck: jax.Array
-    """Random bytes, of the method's `luck_shape`. NumPy makes them far faster than a key does."""
+    dropout_bits: jax.Array  # Random bytes, which NumPy makes far faster than a key does.
 
 
 class Estimates(NamedTuple):
@@ -43,7 +43,7 @@ def join_estimates(parts: Iterable[Estimates]) -> Estimates:
     return Estimates(np.concatenate(means, axis=1), np.concatenate(knots), np.concatenate(classes, axis=1))
 
 
-class Job(NamedTuple):
+class Problem(NamedTuple):
     """What a method may base its default settings on."""
 
     layout: Layout
@@ -82,9 +82,9 @@ class Method(ABC):
     draws_from_noise: ClassVar[bool] = False
 
     @classmethod
-    def configure(cls, job: Job, overrides: Mapping[str, object]) -> Self:
+    def configure(cls, problem: Problem, overrides: Mapping[str, object]) -> Self:
         chosen = cls.parse_settings(overrides)
-        return cls(job.layout, **(cls.defaults(job, chosen) | chosen))
+        return cls(problem.layout, **(cls.defaults(problem, chosen) | chosen))
 
     @classmethod
     def parse_settings(cls, given: Mapping[str, object]) -> dict[str, Any]:
@@ -101,7 +101,7 @@ class Method(ABC):
         return {entry.name: getattr(self, entry.name) for entry in dataclasses.fields(self) if entry.name != "layout"}
 
     @property
-    def luck_shape(self) -> tuple[int, ...]:
+    def dropout_shape(self) -> tuple[int, ...]:
         return (0,)
 
     def identity(self) -> str:
@@ -111,38 +111,42 @@ class Method(ABC):
 
     @classmethod
     @abstractmethod
-    def defaults(cls, job: Job, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    def defaults(cls, problem: Problem, chosen: Mapping[str, Any]) -> dict[str, Any]:
         """The settings that depend on the table, the effort, or a preset among the chosen settings."""
 
     @abstractmethod
     def shapes(self, marginals: Marginals) -> Tree:
         """The shape and type of each array that `predict` needs."""
 
-    def initialise(self, shapes: Tree, rows: Matrix, marginals: Marginals, rng: np.random.Generator) -> Tree:
+    def initial_variables(self, shapes: Tree, rows: Matrix, marginals: Marginals, rng: np.random.Generator) -> Tree:
         """The variables of an untrained member."""
         return random_arrays(shapes, rng)
 
     @abstractmethod
-    def begin(self, variables: Tree, marginals: Marginals, key: jax.Array) -> Tree:
+    def init(self, variables: Tree, marginals: Marginals, key: jax.Array) -> Tree:
         """The rest of the training state, such as optimisers and a discriminator."""
 
     @abstractmethod
-    def step(self, variables: Tree, state: Tree, marginals: Marginals, batch: Batch) -> tuple[Tree, Tree, jax.Array]:
-        """Train on one batch. Returns the new variables, the new state and the loss."""
+    def step(self, variables: Tree, state: Tree, marginals: Marginals, batch: Minibatch) -> Stepped:
+        """Train on one batch."""
 
     @abstractmethod
     def predict(self, variables: Tree, marginals: Marginals, rows: jax.Array, noise: jax.Array) -> Estimates:
         """Estimate each row's unknown cells from that row alone. `noise` is uniform, one value a cell."""
 
 
+def shape(*sizes: int, dtype: Any = np.float32) -> Any:
+    return jax.ShapeDtypeStruct(sizes, dtype)
+
+
 def random_arrays(shapes: Tree, rng: np.random.Generator) -> Tree:
     """Initialise a Flax model in NumPy, which saves compiling its initialisers."""
 
-    def make(path: tuple[Any, ...], shape: jax.ShapeDtypeStruct) -> Matrix:
+    def make(path: tuple[Any, ...], array: jax.ShapeDtypeStruct) -> Matrix:
         name = path[-1].key
         if name.endswith("kernel"):
-            return rng.standard_normal(shape.shape, np.float32) / np.float32(math.sqrt(max(1, shape.shape[-2])))
-        return np.full(shape.shape, name in ("scale", "var"), np.float32)
+            return rng.standard_normal(array.shape, np.float32) / np.float32(math.sqrt(max(1, array.shape[-2])))
+        return np.full(array.shape, 1 if name in ("scale", "var") else 0, np.float32)
 
     return jax.tree.map_with_path(make, shapes)
 

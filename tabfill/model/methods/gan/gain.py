@@ -8,9 +8,9 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from tabfill.methods.adversarial import PAPER_PRESET, Adversarial, Heads, scaled_steps
-from tabfill.methods.base import Job, choice, setting
-from tabfill.methods.layout import Layout
+from tabfill.model.layout import Layout
+from tabfill.model.methods.base import SMALL_ROWS, Problem, choice, setting
+from tabfill.model.methods.gan.adversarial import PAPER_PRESET, Adversarial, Heads, scaled_steps
 
 
 def _hidden_layers(hidden: jax.Array, width: int, depth: int) -> jax.Array:
@@ -49,23 +49,14 @@ class Gain(Adversarial):
     hint_rate: float = setting(0.9, 0, 1)
 
     @classmethod
-    def defaults(cls, job: Job, chosen: Mapping[str, Any]) -> dict[str, Any]:
+    def defaults(cls, problem: Problem, chosen: Mapping[str, Any]) -> dict[str, Any]:
         if chosen.get("preset") == "paper":
-            width = min(job.layout.numbers + job.layout.classes, 512)
-            return PAPER_PRESET | {
-                "width": width,
-                "discriminator_width": width,
-                "depth": 2,
-                "batch": 128,
-                "steps": 10_000,
-            }
-        is_small = job.rows < 1500
-        regularisation = (
-            {"shown_weight": 0.5, "weight_decay": 0.3, "hide": 0.2}
-            if is_small
-            else {"shown_weight": 0.005, "hide": 0.15}
-        )
-        return regularisation | {"steps": scaled_steps(1500, job), "batch": min(512, max(32, job.rows)) // 32 * 32}
+            width = min(problem.layout.numbers + problem.layout.classes, 512)
+            return PAPER_PRESET | {"width": width, "discriminator_width": width, "depth": 2, "steps": 10_000}
+        training = {"steps": scaled_steps(1500, problem), "batch": min(512, max(32, problem.rows)) // 32 * 32}
+        if problem.rows < SMALL_ROWS:
+            return training | {"shown_weight": 0.5, "weight_decay": 0.3, "hide": 0.2}
+        return training | {"shown_weight": 0.005, "hide": 0.15}
 
     def generator(self) -> nn.Module:
         return Generator(self.layout, self.width, self.depth, self.shortcut)

@@ -9,32 +9,28 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from tabfill.methods import cells
-from tabfill.methods.base import Batch, Estimates, Job, Method, choice, setting
-from tabfill.methods.cells import Cells
-from tabfill.methods.layout import Layout, Marginals, Tree
-from tabfill.methods.optimisers import Optimiser
+from tabfill.model.layout import Layout, Marginals, Tree
+from tabfill.model.methods import cellwise
+from tabfill.model.methods.base import Estimates, Method, Minibatch, Problem, Stepped, choice, setting
+from tabfill.model.methods.cellwise import Unpacked
+from tabfill.model.methods.optimisers import muon, update
 
-PAPER_PRESET = {
-    "scaling": "minmax",
-    "hide": 0.0,
-    "optimiser": "adam",
-    "learning_rate": 0.001,
-    "decay": False,
-    "shortcut": False,
-}
-MOST_SHORTCUTS = 256
+PAPER_TRAINING = {"optimiser": "adam", "learning_rate": 0.001, "decay": False, "hide": 0.0, "batch": 128}
+PAPER_PRESET = PAPER_TRAINING | {"scaling": "minmax", "shortcut": False}
+MOST_SHORTCUTS = 256  # The shortcut's weights would otherwise grow with the square of the table's width.
+OBSERVER_WIDTH = 64
+CRITIC_RATE = 0.1  # The discriminator's share of Muon's learning rate, since Adam's steps are larger.
+EFFORT_SCALES, WIDE_ENTRIES, FEWEST_STEPS = {"fast": 0.3, "standard": 1, "best": 4}, 150, 100
 
 
-def scaled_steps(standard: int, job: Job) -> int:
+def scaled_steps(standard: int, problem: Problem) -> int:
     """Fewer steps for a very wide table, where each costs more."""
-    entries = job.layout.numbers + job.layout.classes
-    return max(100, round(standard * {"fast": 0.3, "standard": 1, "best": 4}[job.effort] * min(1, 150 / entries)))
+    entries = problem.layout.numbers + problem.layout.classes
+    return max(FEWEST_STEPS, round(standard * EFFORT_SCALES[problem.effort] * min(1, WIDE_ENTRIES / entries)))
 
 
 class Generated(NamedTuple):
-    numbers: jax.Array
-    """On the method's own scale."""
+    numbers: jax.Array  # On the method's own scale.
     knots: jax.Array
     classes: jax.Array
 
@@ -50,10 +46,9 @@ class Heads(nn.Module):
         if shortcut is not None:
             hidden = jnp.concatenate([hidden, shortcut[:, :MOST_SHORTCUTS]], axis=1) / 2
         values = nn.Dense(layout.numbers + layout.classes, name="values")(hidden)
-        observer = nn.relu(nn.Dense(64, name="observer")(jax.lax.stop_gradient(hidden)))
-        return values, nn.Dense(max(1, layout.numbers) * layout.knots, name="knots")(observer)[
-            :, : layout.numbers * layout.knots
-        ]
+        observer = nn.relu(nn.Dense(OBSERVER_WIDTH, name="observer")(jax.lax.stop_gradient(hidden)))
+        knots = nn.Dense(max(1, layout.numbers) * layout.knots, name="knots")(observer)
+        return values, knots[:, : layout.numbers * layout.knots]
 
 
 @dataclass(frozen=True)
@@ -87,20 +82,20 @@ class Adversarial(Method):
         """What the discriminator is told about the mask, and the cells that it is judged on."""
         return known[:, :0], jnp.ones_like(known)
 
-    def passes(self, batch: Batch, key: jax.Array) -> tuple[jax.Array, jax.Array]:
+    def passes(self, batch: Minibatch, key: jax.Array) -> tuple[jax.Array, jax.Array]:
         """The generator's input rows and the weight of each cell's reconstruction. The batch itself comes first."""
         weights = jnp.where(batch.hidden, 1.0, jnp.where(jnp.isnan(batch.truth), 0.0, self.shown_weight))
         return jnp.where(batch.hidden, jnp.nan, batch.truth), weights
 
-    def generator_penalty(self, completed: jax.Array, truth: Cells) -> jax.Array | float:
+    def generator_penalty(self, completed: jax.Array, truth: Unpacked) -> jax.Array | float:
         return 0.0
 
     def discriminator_penalty(self, params: Tree) -> jax.Array | float:
         return 0.0
 
-    def read(self, rows: jax.Array, marginals: Marginals) -> Cells:
+    def read(self, rows: jax.Array, marginals: Marginals) -> Unpacked:
         """Unpack rows onto the method's own scale."""
-        plain = cells.unpack(rows, self.layout)
+        plain = cellwise.unpack(rows, self.layout)
         if self.scaling == "standard":
             return plain
         low, span = _bounds(marginals)
@@ -113,14 +108,14 @@ class Adversarial(Method):
 
         return jax.eval_shape(initialise, marginals)
 
-    def begin(self, variables: Tree, marginals: Marginals, key: jax.Array) -> Tree:
+    def init(self, variables: Tree, marginals: Marginals, key: jax.Array) -> Tree:
         layout, typed_key = self.layout, jax.random.wrap_key_data(key)
         hint, _ = self.hint_for(jnp.ones((1, layout.columns)), typed_key)
         critic = self.discriminator().init(typed_key, jnp.zeros((1, layout.numbers + layout.classes)), hint)
         generator_optimiser, critic_optimiser = self._optimisers()
-        return generator_optimiser.begin(variables["params"]), critic, critic_optimiser.begin(critic)
+        return generator_optimiser.init(variables["params"]), critic, critic_optimiser.init(critic)
 
-    def step(self, variables: Tree, state: Tree, marginals: Marginals, batch: Batch) -> tuple[Tree, Tree, jax.Array]:
+    def step(self, variables: Tree, state: Tree, marginals: Marginals, batch: Minibatch) -> Stepped:
         layout, (generator_state, critic, critic_state) = self.layout, state
         generator_optimiser, critic_optimiser = self._optimisers()
         pass_key, noise_key, hint_key = jax.random.split(jax.random.wrap_key_data(batch.key), 3)
@@ -131,9 +126,8 @@ class Adversarial(Method):
         hint, judged = self.hint_for(shown.known, hint_key)
 
         def generate(params: Tree) -> tuple[Generated, Tree]:
-            outputs, statistics = self.generator().apply(
-                variables | {"params": params}, features, True, mutable=["batch_stats"]
-            )
+            current = variables | {"params": params}
+            outputs, statistics = self.generator().apply(current, features, True, mutable=["batch_stats"])
             return self._interpret(outputs, marginals), statistics
 
         def complete(generated: Generated) -> jax.Array:
@@ -148,29 +142,28 @@ class Adversarial(Method):
 
         def critic_loss(critic: Tree) -> jax.Array:
             losses = optax.sigmoid_binary_cross_entropy(judge(critic, complete(generated)), shown.known)
-            return cells.masked_mean(losses, judged * targets) + self.discriminator_penalty(critic)
+            return cellwise.masked_mean(losses, judged * targets) + self.discriminator_penalty(critic)
 
-        critic, critic_state = critic_optimiser.descend(critic, critic_state, jax.grad(critic_loss)(critic), batch.pace)
+        slopes = jax.grad(critic_loss)(critic)
+        critic, critic_state = update(critic_optimiser, critic, critic_state, slopes, batch.rate_multiplier)
 
         def generator_loss(generated: Generated) -> tuple[jax.Array, jax.Array]:
             completed = complete(generated)
             repeated = jnp.tile(batch.truth, (len(rows) // self.batch, 1))
             wanted, scored = self.read(repeated, marginals), weights * targets
-            losses = [
-                jnp.square(generated.numbers - wanted.numbers),
-                cells.class_loss(generated.classes, wanted, layout),
-            ]
-            loss = self.alpha * cells.masked_mean(jnp.concatenate(losses, axis=1), scored)
+            squares = jnp.square(generated.numbers - wanted.numbers)
+            losses = [squares, cellwise.class_loss(generated.classes, wanted, layout)]
+            loss = self.alpha * cellwise.masked_mean(jnp.concatenate(losses, axis=1), scored)
             loss += self.generator_penalty(completed, truth)
             if self.adversarial:
-                loss += cells.masked_mean(nn.softplus(-judge(critic, completed)) * (1 - shown.known), judged * targets)
-            spread = cells.knot_loss(generated.knots, cells.unpack(repeated, layout), marginals)
-            return loss + cells.masked_mean(spread, scored[:, : layout.numbers]), loss
+                exposed = nn.softplus(-judge(critic, completed)) * (1 - shown.known)
+                loss += cellwise.masked_mean(exposed, judged * targets)
+            spread = cellwise.knot_loss(generated.knots, cellwise.unpack(repeated, layout), marginals)
+            return loss + cellwise.masked_mean(spread, scored[:, : layout.numbers]), loss
 
         slopes, loss = jax.grad(generator_loss, has_aux=True)(generated)
-        params, generator_state = generator_optimiser.descend(
-            variables["params"], generator_state, pull_back(slopes)[0], batch.pace
-        )
+        (slopes,), params = pull_back(slopes), variables["params"]
+        params, generator_state = update(generator_optimiser, params, generator_state, slopes, batch.rate_multiplier)
         return variables | statistics | {"params": params}, (generator_state, critic, critic_state), loss
 
     def predict(self, variables: Tree, marginals: Marginals, rows: jax.Array, noise: jax.Array) -> Estimates:
@@ -181,9 +174,10 @@ class Adversarial(Method):
             numbers = low + span * numbers
         return Estimates(numbers[None], jnp.exp(knots), jnp.exp(classes)[None])
 
-    def _optimisers(self) -> tuple[Optimiser, Optimiser]:
-        critic_rate = self.learning_rate * (1 if self.optimiser == "adam" else 0.1)
-        return Optimiser(self.optimiser, self.learning_rate, self.weight_decay), Optimiser("adam", critic_rate)
+    def _optimisers(self) -> tuple[optax.GradientTransformation, optax.GradientTransformation]:
+        if self.optimiser == "adam":
+            return optax.adam(self.learning_rate), optax.adam(self.learning_rate)
+        return muon(self.learning_rate, self.weight_decay), optax.adam(CRITIC_RATE * self.learning_rate)
 
     def _features(self, rows: jax.Array, marginals: Marginals, noise: jax.Array) -> jax.Array:
         shown = self.read(rows, marginals)
@@ -192,16 +186,14 @@ class Adversarial(Method):
         return jnp.concatenate([self._squash(shown.flat) + stand_ins, mask], axis=1)
 
     def _squash(self, flat: jax.Array) -> jax.Array:
-        return flat if self.scaling == "minmax" else cells.soft_clip(flat)
+        return flat if self.scaling == "minmax" else cellwise.soft_clip(flat)
 
     def _interpret(self, outputs: Any, marginals: Marginals) -> Generated:
         values, knots = outputs
         numbers, classes = jnp.split(values, [self.layout.numbers], axis=1)
-        return Generated(
-            nn.sigmoid(numbers) if self.scaling == "minmax" else numbers,
-            cells.knot_log_odds(knots, marginals),
-            cells.class_log_odds(classes, self.layout, marginals),
-        )
+        numbers = nn.sigmoid(numbers) if self.scaling == "minmax" else numbers
+        knots = cellwise.knot_log_probabilities(knots, marginals)
+        return Generated(numbers, knots, cellwise.class_log_probabilities(classes, self.layout, marginals))
 
 
 def _bounds(marginals: Marginals) -> tuple[jax.Array, jax.Array]:

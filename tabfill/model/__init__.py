@@ -1,0 +1,1 @@
+"""Models of a matrix: arrays in, arrays out, and no Polars."""

@@ -1,0 +1,1 @@
+"""What each method computes, as pure functions of arrays."""

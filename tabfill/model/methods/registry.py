@@ -1,0 +1,23 @@
+"""The methods by name. Each is imported only when it is used, so this module does not import JAX."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tabfill.model.methods.base import Method
+
+
+class Entry(NamedTuple):
+    path: str
+    takes_label: bool = False
+
+
+METHODS = {
+    "blend": Entry("blend.method:Blend"),
+    "gain": Entry("gan.gain:Gain"),
+    "dtae-cgan": Entry("gan.dtae_cgan:DtaeCgan", takes_label=True),
+}
+
+
+def find_method(name: str) -> "type[Method]":
+    return resolve_name(f"{__package__}.{METHODS[name].path}")
