@@ -4,6 +4,7 @@ import dataclasses
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import jax
@@ -25,8 +26,8 @@ def fill(model, tonight):
     home = str(FOLDER.parent.resolve())
     environment = os.environ | {"XDG_CACHE_HOME": home, "TABFILL_NO_CACHE": "", "JAX_LOG_COMPILES": "1"}
 
-    def run():
-        words = [*COMMAND, "impute", "tonight.csv", "-m", model]
+    def run(command=COMMAND):
+        words = [*command, "impute", "tonight.csv", "-m", model]
         done = subprocess.run(words, env=environment, capture_output=True, check=True)
         return done.stdout, b"Compiling" in done.stderr
 
@@ -98,3 +99,17 @@ def test_each_setting_changes_the_key_or_leaves_the_programs_the_same(name, monk
                 unkeyed |= change
     changed = builders(dataclasses.replace(method, **unkeyed))
     assert "steps" in unkeyed and all(changed[key]() == build() for key, build in usual.items())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "sys.modules['jax.experimental.serialize_executable'] = None",
+        "sys.modules['jaxlib.xla_client'] = None",
+        "import types; sys.modules['jaxlib.xla_client'] = types.SimpleNamespace(get_topology_for_devices=None)",
+        "import jax.experimental.serialize_executable as private; private.serialize = None",
+    ],
+)
+def test_a_change_in_jaxs_private_parts_means_no_cache(cli, model, fill, change):
+    command = [sys.executable, "-c", f"import sys, jax; {change}; from tabfill.cli.app import main; main()"]
+    assert fill(command)[0] == cli("impute", "tonight.csv", "-m", model).data and not list(FOLDER.iterdir())

@@ -16,35 +16,35 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from jax.experimental import serialize_executable
-from jaxlib import xla_client
 
-MOST_BYTES = 256 << 20
+MOST_BYTES = 256 << 20  # A few hundred programs.
 LIBRARIES = ("jax", "jaxlib", "flax", "optax")
 
 
 def load_or_compile(identity: str, device: Any, build: Callable[[], jax.stages.Compiled]) -> Any:
-    """Without a usable folder there is just no cache, and a damaged entry is replaced."""
-    folder = _private_folder()
+    """A damaged entry is replaced. Without a usable folder, or if JAX's private parts change, there is no cache."""
+    folder, path = _private_folder(), None
     if folder is None:
         return build()
-    # The topology names the processor's features, for machines that share a home folder.
-    machine = xla_client.get_topology_for_devices([device]).fingerprint(), device.id, os.environ.get("XLA_FLAGS")
-    path = folder / hashlib.sha256(repr((identity, machine, jax.enable_x64.value, _code())).encode()).hexdigest()
     with suppress(Exception):
+        from jax.experimental.serialize_executable import deserialize_and_load, serialize
+        from jaxlib.xla_client import get_topology_for_devices
+
+        # The topology names the processor's features, for machines that share a home folder.
+        machine = get_topology_for_devices([device]).fingerprint(), device.id, os.environ.get("XLA_FLAGS")
+        path = folder / hashlib.sha256(repr((identity, machine, jax.enable_x64.value, _code())).encode()).hexdigest()
         code, inputs, outputs = pickle.loads(zlib.decompress(path.read_bytes()))
-        program = serialize_executable.deserialize_and_load(code, inputs, outputs, device.client, [device])
+        program = deserialize_and_load(code, inputs, outputs, device.client, [device])
         path.touch()
         return program
     program = build()
-    # JAX declines to serialise some programs.
-    with suppress(OSError, ValueError, NotImplementedError):
-        # zlib is here for its checksum.
-        content = zlib.compress(pickle.dumps(serialize_executable.serialize(program)), 0)
-        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as stream:
-            stream.write(content)
-        os.replace(stream.name, path)
-        _drop_least_used(folder)
+    if path is not None:
+        with suppress(Exception):
+            content = zlib.compress(pickle.dumps(serialize(program)), 0)  # zlib is here for its checksum.
+            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as stream:
+                stream.write(content)
+            os.replace(stream.name, path)
+            _drop_least_used(folder)
     return program
 
 
