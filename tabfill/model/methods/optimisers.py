@@ -16,6 +16,7 @@ VECTOR_RATE = 0.15  # Adam's share of Muon's learning rate, since its steps are 
 
 def muon(learning_rate: float, weight_decay: float) -> optax.GradientTransformation:
     """Orthogonalised momentum for the matrices, and Adam for the vectors."""
+    # With optax.contrib.muon, a first fit takes 3 to 5% longer and is as accurate (tests/benchmarks/libraries.py).
     for_matrices = optax.chain(
         optax.trace(MOMENTUM, nesterov=True),
         optax.stateless_with_tree_map(lambda momentum, _: _orthogonalise(momentum)),
@@ -33,7 +34,7 @@ def update(rule: Any, params: Tree, state: Tree, gradients: Tree, rate_multiplie
 
 @jax.jit
 def _orthogonalise(matrices: jax.Array) -> jax.Array:
-    """Three Newton-Schulz steps on the last two axes. optax's own loop takes far longer to compile."""
+    """Three Newton-Schulz steps on the last two axes."""
     is_tall = matrices.shape[-2] > matrices.shape[-1]
     linear, cubic, quintic = NEWTON_SCHULZ
     wide = matrices.mT if is_tall else matrices

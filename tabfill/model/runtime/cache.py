@@ -1,6 +1,7 @@
 """A private cache of compiled programs. They hold the shapes of a table and none of its data.
 
-JAX's own cache is looked up only after tracing, which takes longer than filling a small file.
+JAX's own cache is looked up only after tracing, so with it a small fill takes 1.07 s instead of 0.93 s
+(tests/benchmarks/libraries.py).
 """
 
 import hashlib
