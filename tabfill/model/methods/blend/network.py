@@ -24,7 +24,7 @@ def apply(params: Tree, features: jax.Array, numbers: int, keep: jax.Array | Non
     hidden = _dense(params["embed"], features)
     for block in range(len(params["back"])):
         normed = _normalise(hidden)
-        units = _silu(normed @ params["gate_kernel"][block]) * (normed @ params["value_kernel"][block])
+        units = jax.nn.silu(normed @ params["gate_kernel"][block]) * (normed @ params["value_kernel"][block])
         hidden += (units if keep is None else units * keep[block]) @ params["back"][block]
     shifts, others = jnp.split(_dense(params["heads"], _normalise(hidden)), [numbers], axis=1)
     if "factors" in params:
@@ -36,10 +36,6 @@ def apply(params: Tree, features: jax.Array, numbers: int, keep: jax.Array | Non
 
 def _dense(layer: Tree, inputs: jax.Array) -> jax.Array:
     return jnp.matmul(inputs, layer["kernel"]) + jnp.expand_dims(layer["bias"], 0)
-
-
-def _silu(inputs: jax.Array) -> jax.Array:
-    return inputs * (0.5 + 0.5 * jnp.tanh(inputs / 2))
 
 
 def _normalise(hidden: jax.Array) -> jax.Array:
