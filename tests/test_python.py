@@ -50,7 +50,9 @@ def test_the_model_lives_on_the_chosen_device(model, tonight):
     imputer = tabfill.load(model, device="cpu")
     imputer.fill(tonight)
     assert {
-        device for array in jax.tree.leaves(list(imputer.model._placed.values())) for device in array.devices()
+        device
+        for array in jax.tree.leaves(list(imputer._predictor.load()._placed.values()))
+        for device in array.devices()
     } == {jax.devices("cpu")[0]}
 
 

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from typing import Annotated
 
@@ -104,7 +104,7 @@ def evaluate(
     if (scoring.truth is None) != (scoring.filled is None):
         raise UsageError("--truth and --filled go together")
     fitting = [model, modelling.method, modelling.effort, modelling.settings]
-    if scoring.truth and any([*fitting, *vars(hiding).values(), *vars(protocol).values()]):
+    if scoring.truth and any([*fitting, *astuple(hiding), *astuple(protocol)]):
         raise UsageError("--truth and --filled score given fills, so no flag for hiding or fitting applies")
     if model is not None:
         modelling.refuse_beside_model()
@@ -123,7 +123,7 @@ def evaluate(
     from tabfill.evaluation import comparison
     from tabfill.evaluation import protocol as loops
     from tabfill.evaluation.wording import text_tables
-    from tabfill.files.output import whole_or_absent
+    from tabfill.tables.output import whole_or_absent
 
     with ExitStack() as stack:
         advance = stack.enter_context(display.progress_bar(quiet))
@@ -136,10 +136,11 @@ def evaluate(
                 holed, truth, filled, os.path.basename(scoring.filled), options, wishes, chosen
             )
         else:
-            imputer = None if model is None else steps.load_imputer(model, runtime)
+            fitted = None if model is None else steps.load_model(model)
+            profile = fitted.manifest.profile if fitted else None
             like = None if hiding.like is None else steps.read_sample(hiding.like, options, seed)
-            methods = (imputer.study.modelling.method,) if imputer else methods
-            plan = loops.Plan(
+            methods = (profile.modelling.method,) if profile else methods
+            design = loops.Design(
                 methods,
                 options,
                 wishes,
@@ -154,10 +155,10 @@ def evaluate(
                 features,
                 interval,
                 seed,
-                imputer,
+                fitted,
             )
             evaluation = loops.evaluate(
-                steps.read_sample(path, options, seed, imputer), plan, partial(advance, "Evaluating")
+                steps.read_sample(path, options, seed, profile), design, partial(advance, "Evaluating")
             )
         if page:
             from tabfill.evaluation.page import render_page

@@ -25,11 +25,12 @@ def fit(
     """
     process.require_input(context, path)
     options, wishes, runtime = reading.options(), modelling.options(), running.start()
-    from tabfill.checkpoint import write_checkpoint
+    from tabfill.checkpoint.archive import write_checkpoint
     from tabfill.cli import steps, trust
-    from tabfill.files.output import is_standard_output, whole_or_absent
-    from tabfill.files.tables import open_table
-    from tabfill.inspection import describe_model, fit_warnings
+    from tabfill.pipeline.fit import fit_model
+    from tabfill.pipeline.inspection import describe_model, fit_warnings
+    from tabfill.tables.formats import open_table
+    from tabfill.tables.output import is_standard_output, whole_or_absent
 
     if as_json and is_standard_output(output):
         raise UsageError("--json and the model cannot share standard output; give -o MODEL")
@@ -39,10 +40,12 @@ def fit(
             if stream.isatty():
                 raise UsageError("a model is not written to a terminal; give -o MODEL")
             table = open_table(source, options)
-            imputer = steps.study_table(table, options, wishes, seed, runtime, advance)
-            stream.write(write_checkpoint(imputer.checkpoint))
+            advance("Reading", None)
+            profiled = steps.profile_input(table, options, wishes, seed)
+            model = fit_model(profiled, seed, runtime, steps.training_progress(advance))
+            stream.write(write_checkpoint(model))
     if as_json:
-        display.print_json(describe_model(imputer.checkpoint.manifest))
+        display.print_json(describe_model(model.manifest))
     if display.is_watched(quiet):
-        trust.show_model(imputer.checkpoint.manifest)
-    display.say_all([*steps.notes_on(table), *imputer.notes, *fit_warnings(imputer.study.schema)], quiet)
+        trust.show_model(model.manifest)
+    display.say_all([*steps.notes_on(table), *profiled.notes, *fit_warnings(profiled.profile.schema)], quiet)

@@ -151,7 +151,11 @@ class ModellingFlags(ColumnFlags):
 
     def refuse_beside_model(self) -> None:
         flags = {"types": "type", "settings": "set"}
-        if given := [f"--{flags.get(name, name)}" for name, value in vars(self).items() if value not in (None, [], ())]:
+        if given := [
+            f"--{flags.get(name, name)}"
+            for name, value in dataclasses.asdict(self).items()
+            if value not in (None, [], ())
+        ]:
             raise UsageError(
                 f"{given[0]} belongs to fitting, and a saved model has its own; drop it, or give it to tabfill fit"
             )

@@ -114,19 +114,20 @@ def impute(
     runtime = running.start()
     from tabfill.cli import trust
     from tabfill.cli.impute_job import ImputeJob
-    from tabfill.files.output import is_standard_output
-    from tabfill.report import FolderReport
+    from tabfill.pipeline.report import FolderReport
+    from tabfill.tables.output import is_standard_output
 
-    job = ImputeJob(*options, filling, checking, model, output_format, seed, runtime)
+    first = 0 if filling.include_original else 1
+    draws = range(first, filling.draws + 1) if filling.draws else range(0)
+    checks = checking.strict, checking.max_missing, checking.summary
+    job = ImputeJob(*options, draws, *checks, model, output_format, seed, runtime)
     # Rows that go to the same terminal would tear the bar apart.
     with display.progress_bar(
         quiet, until="Filling" if is_standard_output(output) and os.isatty(1) else None
     ) as advance:
-        report, filler = job.run(paths or ["-"], output, advance)
+        report, manifest, sources = job.run(paths or ["-"], output, advance)
     if as_json:
         display.print_json(report.as_json(), to_stderr=is_standard_output(output))
     if display.is_watched(quiet):
-        trust.show_fills(
-            report.pooled() if isinstance(report, FolderReport) else report, filler.imputer, filler.reader.sources
-        )
+        trust.show_fills(report.pooled() if isinstance(report, FolderReport) else report, manifest, sources)
     display.say_all(report.warnings(), quiet)

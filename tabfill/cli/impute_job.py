@@ -3,27 +3,39 @@
 import os
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from tabfill.checkpoint.manifest import FittedModel, Manifest
 from tabfill.cli import steps
 from tabfill.cli.display import json_text
-from tabfill.cli.impute import CheckingFlags, FillingFlags
 from tabfill.columns.typing import type_rows
 from tabfill.errors import CheckFailed, TabfillError, UsageError, quoted
-from tabfill.files.csv_input import CsvInput
-from tabfill.files.folders import Part, plan_outputs, refuse_logged_table
-from tabfill.files.output import folders_for, is_standard_output, whole_or_absent
-from tabfill.files.source import Source
-from tabfill.files.tables import Table, Target, open_table, open_target
-from tabfill.filling import DRAW_COLUMNS, Filler
-from tabfill.imputer import Imputer
 from tabfill.model.methods.registry import find_method
 from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Modelling, Reading
-from tabfill.report import FolderReport, Report
+from tabfill.pipeline.fill import DRAW_COLUMNS, Filler, Predictor
+from tabfill.pipeline.fit import build_ensemble, fit_model
+from tabfill.pipeline.profile import Profiled
+from tabfill.pipeline.report import FolderReport, Report
+from tabfill.tables.csv.input import CsvInput
+from tabfill.tables.folders import Part, plan_outputs, refuse_logged_table
+from tabfill.tables.formats import Table, Target, open_table, open_target
+from tabfill.tables.output import folders_for, is_standard_output, whole_or_absent
+from tabfill.tables.source import Source
 from tabfill.threads import in_parallel
+
+if TYPE_CHECKING:
+    from tabfill.model.prediction.ensemble import Ensemble
+
+
+class Outcome(NamedTuple):
+    report: Report | FolderReport
+    manifest: Manifest | None
+    """None if nothing needed a model."""
+    sources: list[str | None]
+    """Each used column's name in the last input."""
 
 
 @dataclass
@@ -31,55 +43,58 @@ class ImputeJob:
     reading: Reading
     modelling: Modelling
     filling: Filling
-    copies: FillingFlags
-    checking: CheckingFlags
+    draws: range
+    strict: bool
+    max_missing: float | None
+    summary: str | None
     model: str | None
     output_format: str | None
     seed: int
     runtime: Runtime
+    _fitted: FittedModel | None = None
 
-    def run(self, paths: list[str], output: str | None, advance: steps.Advance) -> tuple[Report | FolderReport, Filler]:
+    def run(self, paths: list[str], output: str | None, advance: steps.Advance) -> Outcome:
         self._refuse_collisions(paths, output)
-        imputer = None if self.model is None else steps.load_imputer(self.model, self.runtime)
+        predictor = None
+        if self.model is not None:
+            self._fitted = steps.load_model(self.model)
+            load = cache(partial(build_ensemble, self._fitted, self.runtime, quoted(self.model, 200)))
+            predictor = Predictor(self._fitted.manifest.profile, load, self.runtime)
         if self.modelling.settings:
             # A file without holes trains nothing, and would let a misspelled setting pass.
             find_method(self.modelling.method).parse_settings(self.modelling.settings)
         failure = None
         with ExitStack() as summaries:
-            summary = (
-                None
-                if self.checking.summary is None
-                else summaries.enter_context(whole_or_absent(self.checking.summary))
-            )
+            summary = None if self.summary is None else summaries.enter_context(whole_or_absent(self.summary))
             try:
                 # Every output is renamed into place only once all are written and checked.
                 with ExitStack() as outputs:
-                    parts, folder = self._plan(paths, output, imputer)
+                    parts, folder = self._plan(paths, output, predictor)
                     for part in parts:
                         if folder:
                             outputs.enter_context(folders_for(part.destination or ""))
-                        filler = self._fill_part(part, imputer, outputs, advance)
+                        filler = self._fill_part(part, predictor, outputs, advance)
                         if folder:
                             folder.files[part.path] = filler.report
                     report = folder or filler.report
-                    report.check(self.checking.strict, self.checking.max_missing)
+                    report.check(self.strict, self.max_missing)
             except CheckFailed as problem:
                 failure = problem
             if summary:
                 summary.write(f"{json_text(report.as_json())}\n".encode())
         if failure:
             raise failure
-        return report, filler
+        return Outcome(report, self._fitted.manifest if self._fitted else None, filler.reader.sources)
 
     def _refuse_collisions(self, paths: list[str], output: str | None) -> None:
-        summary = self.checking.summary
+        summary = self.summary
         if summary is not None and is_standard_output(summary) and is_standard_output(output):
             raise UsageError("--summary and the rows cannot share standard output")
         steps.refuse_same_file("--summary", summary, [*paths, output, self.model])
         steps.refuse_same_file("-o", output, [self.model])
 
     def _plan(
-        self, paths: list[str], output: str | None, imputer: Imputer | None
+        self, paths: list[str], output: str | None, predictor: "Predictor[Ensemble] | None"
     ) -> tuple[list[Part], FolderReport | None]:
         if output and not is_standard_output(output):
             refuse_logged_table(Path(output))
@@ -90,25 +105,27 @@ class ImputeJob:
             raise UsageError(f"name the output with -o, as in -o {quoted(paths[1])}")
         for path in filter(os.path.isdir, paths):
             refuse_logged_table(Path(path))
-        if imputer is None or is_standard_output(output) or self.copies.draws:
+        if predictor is None or is_standard_output(output) or self.draws:
             raise UsageError("several files or a folder need -m MODEL and -o FOLDER, and do not go with --draws")
-        parts, skipped = plan_outputs(paths, output or "", self.output_format, partial(self._holds_table, imputer))
+        parts, skipped = plan_outputs(paths, output or "", self.output_format, partial(self._holds_table, predictor))
         return parts, FolderReport(skipped=list(map(str, skipped)))
 
-    def _holds_table(self, imputer: Imputer, path: Path) -> bool:
+    def _holds_table(self, predictor: "Predictor[Ensemble]", path: Path) -> bool:
         """Whether a file is Parquet, or text with the model's columns."""
-        expected = steps.expectation(imputer)
+        expected = steps.expectation(predictor.profile)
         with suppress(TabfillError), steps.open_source(str(path)) as source:
             table = open_table(source, self.reading, expected)
             return not isinstance(table, CsvInput) or (table.dialect.is_expected and table.dialect.template.width > 1)
         return False
 
-    def _fill_part(self, part: Part, imputer: Imputer | None, outputs: ExitStack, advance: steps.Advance) -> Filler:
+    def _fill_part(
+        self, part: Part, predictor: "Predictor[Ensemble] | None", outputs: ExitStack, advance: steps.Advance
+    ) -> "Filler[Ensemble]":
         with steps.open_source(part.path) as source:
             try:
-                return self._fill_file(source, part.destination, part.constants, imputer, outputs, advance)
+                return self._fill_file(source, part.destination, part.constants, predictor, outputs, advance)
             except TabfillError as problem:
-                is_named = source.name in str(problem) or (imputer is None and isinstance(problem, UsageError))
+                is_named = source.name in str(problem) or (predictor is None and isinstance(problem, UsageError))
                 raise problem if is_named else type(problem)(f"{source.name}: {problem}") from None
 
     def _fill_file(
@@ -116,38 +133,46 @@ class ImputeJob:
         source: Source,
         output: str | None,
         constants: dict[str, str | None],
-        imputer: Imputer | None,
+        predictor: "Predictor[Ensemble] | None",
         outputs: ExitStack,
         advance: steps.Advance,
-    ) -> Filler:
-        numbers = range(0 if self.copies.include_original else 1, (self.copies.draws or 0) + 1)
-        is_split = bool(self.copies.draws and output and "{}" in output)
+    ) -> "Filler[Ensemble]":
+        numbers, notes = self.draws, []
+        is_split = bool(self.draws and output and "{}" in output)
         paths = [(output or "").replace("{}", str(number)) for number in numbers] if is_split else [output]
-        for path in paths if self.copies.draws else ():
+        for path in paths if self.draws else ():
             steps.refuse_overwriting(source, path, "--draws")
-        if imputer is None or (len(numbers) > 1 and not is_split):
+        if predictor is None or (len(numbers) > 1 and not is_split):
             source.keep_for_rereading()
-        table = open_table(source, self.reading, steps.expectation(imputer))
+        table = open_table(source, self.reading, steps.expectation(predictor.profile if predictor else None))
         with ExitStack() as streams:
             targets = [
                 streams.enter_context(open_target(path, self.output_format, source, table.format, outputs))
                 for path in paths
             ]
             targets[0].refuse_losses(table)
-            if imputer is None:
-                imputer = steps.study_table(table, self.reading, self.modelling, self.seed, self.runtime, advance)
-                imputer.has_history = False
-            filler = Filler(imputer, table.names, self.filling, self.reading, constants)
+            if predictor is None:
+                advance("Reading", None)
+                profiled = steps.profile_input(table, self.reading, self.modelling, self.seed)
+                load, notes = cache(partial(self._train, profiled, advance)), profiled.notes
+                predictor = Predictor(profiled.profile, load, self.runtime, is_of_history=False)
+            filler = Filler(predictor, table.names, self.filling, self.reading, constants)
             if numbers:
                 self._write_draws(table, filler, targets, numbers, is_split, advance)
             else:
                 self._write_fills(table, filler, targets[0], not source.is_pipe, advance)
-        filler.report.notes += table.notes
+        filler.report.notes += notes + table.notes
         filler.report.copied = table.copied
         filler.report.encoding_is_assumed = isinstance(table, CsvInput) and table.transcoder.is_assumed
         return filler
 
-    def _write_fills(self, table: Table, filler: Filler, target: Target, is_file: bool, advance: steps.Advance) -> None:
+    def _train(self, profiled: Profiled, advance: steps.Advance) -> "Ensemble":
+        self._fitted = fit_model(profiled, self.seed, self.runtime, steps.training_progress(advance))
+        return build_ensemble(self._fitted, self.runtime)
+
+    def _write_fills(
+        self, table: Table, filler: "Filler[Ensemble]", target: Target, is_file: bool, advance: steps.Advance
+    ) -> None:
         writer = target.writer(table, partial(type_rows, filler.reader.fork()), filler.words)
         started = ((batch, filler.start_fill(batch.rows())) for batch in table.batches())
         # A file is read a batch ahead of the model. A pipe is not, as its next batch may be long in coming.
@@ -160,7 +185,7 @@ class ImputeJob:
     def _write_draws(
         self,
         table: Table,
-        filler: Filler,
+        filler: "Filler[Ensemble]",
         targets: list[Target],
         numbers: range,
         is_split: bool,
@@ -187,6 +212,8 @@ class ImputeJob:
             writer.finish()
 
 
-def _share_done(filler: Filler, batch: Any) -> float | None:
-    """Only a table that was studied has a known length."""
-    return None if filler.imputer.has_history else (batch.start + len(batch)) / max(1, filler.imputer.study.rows)
+def _share_done(filler: "Filler[Ensemble]", batch: Any) -> float | None:
+    """Only a table that was profiled has a known length."""
+    return (
+        None if filler.predictor.is_of_history else (batch.start + len(batch)) / max(1, filler.predictor.profile.rows)
+    )

@@ -4,7 +4,6 @@ import typer
 
 from tabfill.cli import display, process
 from tabfill.cli.flags import Input, Json, ModellingFlags, Quiet, ReadingFlags, Seed
-from tabfill.model.runtime.devices import Runtime
 
 
 def inspect(
@@ -23,11 +22,11 @@ def inspect(
     """
     process.require_input(context, path)
     options, wishes = reading.options(), modelling.options()
-    from tabfill.checkpoint import is_checkpoint, read_checkpoint
+    from tabfill.checkpoint.archive import is_checkpoint, read_checkpoint
     from tabfill.cli import steps
     from tabfill.cli.trust import FOOTNOTE, HEADINGS, column_trust
-    from tabfill.files.tables import open_table
-    from tabfill.inspection import describe_model, describe_table, fit_warnings
+    from tabfill.pipeline.inspection import describe_model, describe_table, fit_warnings
+    from tabfill.tables.formats import open_table
 
     with steps.open_source(path) as source:
         source.keep_for_rereading()
@@ -41,11 +40,11 @@ def inspect(
             ]
         else:
             table = open_table(source, options)
-            imputer = steps.study_table(table, options, wishes, seed, Runtime(), lambda stage, share: None)
-            document, trust, footnotes = describe_table(imputer.study, table.batches()), {}, []
+            profiled = steps.profile_input(table, options, wishes, seed)
+            document, trust, footnotes = describe_table(profiled.profile, table.batches()), {}, []
             title, notes = (
                 f"{document['rows']:,} rows, {len(document['columns']):,} columns",
-                [*steps.notes_on(table), *imputer.notes, *fit_warnings(imputer.study.schema)],
+                [*steps.notes_on(table), *profiled.notes, *fit_warnings(profiled.profile.schema)],
             )
     if as_json:
         display.print_json(document)

@@ -42,9 +42,9 @@ def mask(
     if len(rates) > 1:
         raise UsageError("mask takes one --rate")
     from tabfill.cli import steps
-    from tabfill.cli.mask_job import Masking, mask_table
-    from tabfill.files.output import is_standard_output
-    from tabfill.files.tables import open_table, open_target
+    from tabfill.evaluation.masking import Masking, mask_table
+    from tabfill.tables.formats import open_table, open_target
+    from tabfill.tables.output import is_standard_output
 
     paths = [output] if mask_output is None else [output, mask_output]
     if len({"" if is_standard_output(one) else Path(one or "").resolve() for one in paths}) < len(paths):
@@ -76,9 +76,5 @@ def mask(
         display.print_json(
             {"hidden": hidden, "observed": observed, "columns": counts}, to_stderr=any(map(is_standard_output, paths))
         )
-    display.say_all(
-        [f"hid {hidden:,} of {observed:,} observed cells in {len(counts):,} columns"]
-        * (display.is_watched(quiet) or not hidden)
-        + steps.notes_on(table),
-        quiet,
-    )
+    summary = [f"hid {hidden:,} of {observed:,} observed cells in {len(counts):,} columns"]
+    display.say_all((summary if display.is_watched(quiet) or not hidden else []) + steps.notes_on(table), quiet)

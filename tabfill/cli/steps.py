@@ -1,4 +1,4 @@
-"""The steps that commands share: opening an input, studying it, and loading a model."""
+"""The steps that commands share: opening an input, profiling it, and loading a model."""
 
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -7,19 +7,21 @@ from pathlib import Path
 
 from msgspec import structs
 
-from tabfill.checkpoint import Checkpoint, read_checkpoint
+from tabfill.checkpoint.archive import read_checkpoint
+from tabfill.checkpoint.manifest import FittedModel, Profile
 from tabfill.cli import process
 from tabfill.columns.categories import CategoryColumn
 from tabfill.errors import TabfillError, UsageError, quoted
-from tabfill.files.csv_input import CsvInput
-from tabfill.files.dialect import Expectation
-from tabfill.files.output import is_standard_output
-from tabfill.files.source import Source
-from tabfill.files.tables import Table, open_table
-from tabfill.imputer import Imputer
-from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Modelling, Reading
-from tabfill.table import Rows, concatenate, sample_rows
+from tabfill.pipeline.fit import Progress
+from tabfill.pipeline.profile import Profiled, profile_table
+from tabfill.tables.batches import Rows, concatenate
+from tabfill.tables.csv.dialect import Expectation
+from tabfill.tables.csv.input import CsvInput
+from tabfill.tables.formats import Table, open_table
+from tabfill.tables.output import is_standard_output
+from tabfill.tables.sampling import sample_rows
+from tabfill.tables.source import Source
 
 Advance = Callable[[str, float | None], None]
 
@@ -29,7 +31,7 @@ def open_source(path: str | None) -> closing[Source]:
     return closing(Source(path))
 
 
-def load_checkpoint(path: str) -> Checkpoint:
+def load_model(path: str) -> FittedModel:
     try:
         with open(path, "rb") as stream:
             return read_checkpoint(stream, quoted(path, 200))
@@ -37,44 +39,29 @@ def load_checkpoint(path: str) -> Checkpoint:
         raise TabfillError(f"cannot read the model {quoted(path, 200)}: {problem.strerror}") from None
 
 
-def load_imputer(path: str, runtime: Runtime) -> Imputer:
-    return Imputer.restore(load_checkpoint(path), runtime, quoted(path, 200))
-
-
-def expectation(imputer: Imputer | None) -> Expectation:
-    if imputer is None:
+def expectation(profile: Profile | None) -> Expectation:
+    if profile is None:
         return Expectation()
-    schema = imputer.study.schema
-    contents = {
-        one.name: one.categories if isinstance(one, CategoryColumn) else None
-        for one in schema.used
-        if one.kind != "date"
-    }
-    return Expectation(tuple(schema.names), imputer.study.reading, contents)
+    columns = (column for column in profile.schema.used if column.kind != "date")
+    contents = {one.name: one.categories if isinstance(one, CategoryColumn) else None for one in columns}
+    return Expectation(tuple(profile.schema.names), profile.reading, contents)
 
 
 def notes_on(table: Table) -> list[str]:
     return table.notes + table.copied.warnings()
 
 
-def study_table(
-    table: Table, reading: Reading, modelling: Modelling, seed: int, runtime: Runtime, advance: Advance
-) -> Imputer:
-    advance("Reading", None)
+def profile_input(table: Table, reading: Reading, modelling: Modelling, seed: int) -> Profiled:
     sample, rows = sample_rows(table.batches(), seed)
     if isinstance(table, CsvInput):
         reading = structs.replace(
             reading, delimiter=table.dialect.syntax.delimiter, assumed_encoding=table.transcoder.encoding
         )
-    return Imputer.prepare(
-        sample,
-        rows,
-        reading,
-        modelling,
-        seed,
-        runtime,
-        lambda share: advance("Training" if share else "Compiling", share or None),
-    )
+    return profile_table(sample, rows, reading, modelling)
+
+
+def training_progress(advance: Advance) -> Progress:
+    return lambda share: advance("Training" if share else "Compiling", share or None)
 
 
 def refuse_overwriting(source: Source, path: str | None, what: str) -> None:
@@ -91,9 +78,9 @@ def refuse_same_file(flag: str, path: str | None, others: Iterable[str | None]) 
         )
 
 
-def read_sample(path: str | None, reading: Reading, seed: int, imputer: Imputer | None = None) -> Rows:
+def read_sample(path: str | None, reading: Reading, seed: int, profile: Profile | None = None) -> Rows:
     with open_source(path) as source:
-        return sample_rows(open_table(source, reading, expectation(imputer)).batches(), seed)[0]
+        return sample_rows(open_table(source, reading, expectation(profile)).batches(), seed)[0]
 
 
 def read_whole(path: str | None, reading: Reading) -> Rows:

@@ -1,11 +1,10 @@
 """The tables that tell how far a model's fills can be trusted."""
 
-from tabfill.checkpoint import Manifest
+from tabfill.checkpoint.manifest import Manifest
 from tabfill.cli.display import show_table
+from tabfill.columns.base import UsedColumn
 from tabfill.columns.dates import DAY
-from tabfill.columns.schema import UsedColumn
-from tabfill.imputer import Imputer
-from tabfill.report import Report
+from tabfill.pipeline.report import Report
 from tabfill.wording import figure, verdict
 
 MOST_LINES = 25
@@ -26,16 +25,12 @@ def describe_errors(column: UsedColumn, errors: tuple[float, float] | None) -> t
 def column_trust(manifest: Manifest) -> dict[str, tuple[str, str, str]]:
     return {
         column.name: describe_errors(column, errors)
-        for column, errors in zip(manifest.study.schema.used, manifest.training.errors, strict=True)
+        for column, errors in zip(manifest.profile.schema.used, manifest.training.errors, strict=True)
     }
 
 
-def show_fills(report: Report, imputer: Imputer, sources: list[str | None]) -> None:
-    trust = (
-        dict(zip(sources, column_trust(imputer.checkpoint.manifest).values(), strict=True))
-        if imputer.is_trained
-        else {}
-    )
+def show_fills(report: Report, manifest: Manifest | None, sources: list[str | None]) -> None:
+    trust = dict(zip(sources, column_trust(manifest).values(), strict=True)) if manifest else {}
     filled = sorted((tally for tally in report.columns if tally.filled), key=lambda tally: -tally.filled)
     done, holes = sum(tally.filled for tally in filled), sum(tally.missing for tally in report.columns)
     title = f"Filled {done:,} of {holes:,} holes in {report.rows:,} rows"
@@ -44,14 +39,19 @@ def show_fills(report: Report, imputer: Imputer, sources: list[str | None]) -> N
         for tally in filled[:MOST_LINES]
     ]
     exact = sum(tally.exact for tally in filled)
-    notes = [f"{len(filled) - MOST_LINES} more columns were filled; --summary lists all."] * (len(filled) > MOST_LINES)
-    notes += [f"{exact:,} fills follow exactly from other columns."] * bool(exact) + [FOOTNOTE] * bool(trust and filled)
+    notes = []
+    if len(filled) > MOST_LINES:
+        notes.append(f"{len(filled) - MOST_LINES} more columns were filled; --summary lists all.")
+    if exact:
+        notes.append(f"{exact:,} fills follow exactly from other columns.")
+    if trust and filled:
+        notes.append(FOOTNOTE)
     show_table(title, ("column", ">filled", *HEADINGS) if lines else (), lines, to_stderr=True, footnotes=notes)
 
 
 def show_model(manifest: Manifest) -> None:
     trust = column_trust(manifest)
-    lines = [(column.name, column.kind, *trust[column.name]) for column in manifest.study.schema.used]
-    notes = [f"{len(lines) - MOST_LINES} more columns; tabfill inspect lists all."] * (len(lines) > MOST_LINES)
-    title = f"Fitted {manifest.study.modelling.method} on {manifest.study.rows:,} rows"
+    lines = [(column.name, column.kind, *trust[column.name]) for column in manifest.profile.schema.used]
+    notes = [f"{len(lines) - MOST_LINES} more columns; tabfill inspect lists all."] if len(lines) > MOST_LINES else []
+    title = f"Fitted {manifest.profile.modelling.method} on {manifest.profile.rows:,} rows"
     show_table(title, ("column", "kind", *HEADINGS), lines[:MOST_LINES], to_stderr=True, footnotes=[*notes, FOOTNOTE])

@@ -1,17 +1,43 @@
 """What all columns share, and which cells are holes."""
 
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from tabfill.markers import ALWAYS_MARKERS, DOUBTFUL_MARKERS, NUMBER_MARKERS
 from tabfill.options import Reading
+from tabfill.tables.batches import Flags
+from tabfill.tables.markers import ALWAYS_MARKERS, DOUBTFUL_MARKERS, NUMBER_MARKERS
 
 Values = NDArray[np.float64]
-Flags = NDArray[np.bool_]
+Reason = Literal[
+    "empty",
+    "ids",
+    "personal",
+    "trait",
+    "rare_values",
+    "typed_as_text",
+    "other_type",
+    "ambiguous_date",
+    "ignored",
+    "label",
+]
+"""Why the model does not use a column."""
+
+WHY_UNUSED: dict[Reason, str] = {
+    "empty": "it has no values to learn from",
+    "ids": "ids",
+    "personal": "it names people or accounts",
+    "trait": "each of its values belongs to one person",
+    "rare_values": "text: most values occur only once or twice",
+    "typed_as_text": "text, by --type",
+    "other_type": "its type passes through",
+    "ambiguous_date": "its dates can be read with the day or the month first; say which with --date-format",
+    "ignored": "left out by --ignore",
+    "label": "the label",
+}
 
 TYPES: dict[str, pl.DataType] = {
     **{name: getattr(pl, name)() for name in ("String", "Boolean", "Date", "Time", "Float32", "Float64")},
@@ -80,10 +106,54 @@ class Column(Struct, frozen=True, kw_only=True, tag_field="class"):
     stored_as: str = ""
     """The type in the typed table that the model was fitted on; empty for a CSV file."""
 
-    used: ClassVar[bool] = True
-
     def read(self, series: pl.Series, rules: Rules) -> Cells:
         raise NotImplementedError
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+
+class UsedColumn(Column, frozen=True, kw_only=True):
+    """A column in the model. Its values are numbers, seconds, or the places of its labels."""
+
+    is_ordered: ClassVar[bool] = False
+    """The model sees it as a number, and not as a category."""
+
+    @property
+    def labels(self) -> tuple[str, ...] | tuple[float, ...]:
+        """Its categories, the commonest first."""
+        return ()
+
+    @property
+    def is_open(self) -> bool:
+        """Whether rare categories were left out, so that an unknown one is no news."""
+        return False
+
+    @property
+    def width(self) -> int:
+        """How many of the model's columns it takes."""
+        return 1
+
+    @property
+    def unit(self) -> float:
+        """The size, in its own terms, of an error of 1 in the model."""
+        return 1.0
+
+    def inliers(self, values: Values) -> Values:
+        """With NaN for the values that would mislead the model."""
+        return values
+
+    def encode(self, values: Values) -> list[Values]:
+        """As the model sees them: one array for each of its columns."""
+        return [values]
+
+    def decode(self, scores: Values) -> Values:
+        """From the first of the model's columns to values that look like the observed ones."""
+        return scores
+
+    def describe(self) -> str:
+        count = len(self.labels)
+        return f"{count:,} value{'' if count == 1 else 's'}{', and rare ones' if self.is_open else ''}"
 
     def write(self, values: Values, dtype: pl.DataType) -> pl.Series:
         """Cells of that type, null where it cannot hold the value."""
@@ -114,9 +184,10 @@ class Column(Struct, frozen=True, kw_only=True, tag_field="class"):
 class UnusedColumn(Column, frozen=True, kw_only=True, tag="unused"):
     """A column that passes through. The model knows its name and nothing of its cells."""
 
-    reason: str
+    reason: Reason
 
-    used: ClassVar[bool] = False
+    def describe(self) -> str:
+        return WHY_UNUSED[self.reason]
 
     def read(self, series: pl.Series, rules: Rules) -> Cells:
         if is_text(series.dtype):

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from tabfill.columns.base import Cells, Column, Rules, Values, fold, is_text
-from tabfill.markers import DOUBTFUL_MARKERS, WORD_MARKERS
+from tabfill.columns.base import Cells, Rules, UsedColumn, Values, fold, is_text
+from tabfill.tables.markers import DOUBTFUL_MARKERS, WORD_MARKERS
 
 MOST_CATEGORIES = 10_000
 ROWS_THAT_POOL = 1000
@@ -47,7 +47,7 @@ def why_marker_is_a_value(words: pl.DataFrame, is_quoted: bool, file_has_empty_c
     return "the file marks holes with empty cells" if file_has_empty_cells else None
 
 
-class CategoryColumn(Column, frozen=True, kw_only=True, tag="category"):
+class CategoryColumn(UsedColumn, frozen=True, kw_only=True, tag="category"):
     categories: tuple[str, ...]
     """As fills spell them, the commonest first."""
     kept_markers: tuple[str, ...] = ()
@@ -57,8 +57,12 @@ class CategoryColumn(Column, frozen=True, kw_only=True, tag="category"):
     one_spelling: bool = True
 
     @property
-    def size(self) -> int:
-        return len(self.categories)
+    def labels(self) -> tuple[str, ...]:
+        return self.categories
+
+    @property
+    def is_open(self) -> bool:
+        return self.pooled
 
     def read(self, series: pl.Series, rules: Rules) -> Cells:
         text = (

@@ -2,15 +2,15 @@
 
 import re
 from itertools import product
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
 from msgspec import Meta, structs
 
-from tabfill.columns.base import TYPES, Cells, Column, Rules, Values, is_text, marked, spread_out
+from tabfill.columns.base import TYPES, Cells, Rules, UsedColumn, Values, is_text, marked, spread_out
 from tabfill.errors import UsageError, quoted
-from tabfill.markers import NUMBER_MARKERS
+from tabfill.tables.markers import NUMBER_MARKERS
 
 DAY = 86_400
 YEAR = 365.2425 * DAY
@@ -128,7 +128,7 @@ def _format(seconds: Values, form: str) -> pl.Series:
     return _moments(seconds).dt.replace_time_zone("UTC").dt.strftime(form.replace("%#z", "%:z"))
 
 
-class DateColumn(Column, frozen=True, kw_only=True, tag="date"):
+class DateColumn(UsedColumn, frozen=True, kw_only=True, tag="date"):
     format: str
     low: Moment
     high: Moment
@@ -138,14 +138,27 @@ class DateColumn(Column, frozen=True, kw_only=True, tag="date"):
     """The seconds that all moments are a multiple of."""
     cycles: tuple[Cycle, ...] = ()
 
+    is_ordered: ClassVar[bool] = True
+
+    @property
+    def width(self) -> int:
+        return 1 + len(self.cycles)
+
+    @property
+    def unit(self) -> float:
+        return self.scale
+
+    def describe(self) -> str:
+        return f"{self.format}; an input, filled only with --fill-all"
+
     def read(self, series: pl.Series, rules: Rules) -> Cells:
         return read_dates(series, rules, self.format)
 
-    def scores(self, values: Values) -> list[Values]:
+    def encode(self, values: Values) -> list[Values]:
         phases = [(values % CYCLES[cycle] / CYCLES[cycle] - 0.5) * 12**0.5 for cycle in self.cycles]
         return [(values.clip(self.low, self.high) - self.centre) / self.scale, *phases]
 
-    def from_scores(self, scores: Values) -> Values:
+    def decode(self, scores: Values) -> Values:
         steps = ((scores * self.scale + self.centre - self.low) / self.step).round()
         return np.asarray(self.low + steps * self.step).clip(self.low, self.high)
 

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from msgspec import structs
 
-from tabfill import markers
 from tabfill.columns import base, dates, identifiers, numbers, people
 from tabfill.columns.base import Column, Rules, UnusedColumn, Values
 from tabfill.columns.categories import CategoryColumn, count_words, frequent_enough, why_marker_is_a_value
@@ -15,14 +13,9 @@ from tabfill.columns.numbers import CodeColumn, NumberColumn
 from tabfill.columns.spelling import Spelling, learn_spelling, parse_numbers
 from tabfill.errors import TabfillError, UsageError, quoted
 from tabfill.limits import FEW_VALUES
-from tabfill.table import STAND_IN
+from tabfill.tables import markers
+from tabfill.tables.sampling import STAND_IN
 
-EMPTY = "it has no values to learn from"
-IDS = "ids"
-PEOPLE = "it names people or accounts"
-OTHER_TYPE = "its type passes through"
-TEXT = "text: most values occur only once or twice"
-AMBIGUOUS_DATES = "its dates can be read with the day or the month first; say which with --date-format"
 PACKED_DATE = "%Y%m%d"
 _TYPED_DATES = {"Date": "%Y-%m-%d", "Time": "%H:%M:%S", "Datetime": "%Y-%m-%d %H:%M:%S%.f"}
 
@@ -46,15 +39,15 @@ class Evidence:
     def infer(self) -> Column:
         series, dtype = self.series, self.series.dtype
         if self.wanted_kind == "text":
-            return self._unused("text", "text, by --type")
+            return self._unused("text", "typed_as_text")
         if not base.is_scalar(dtype):
             if self.wanted_kind:
                 raise UsageError(f"--type: {quoted(self.name)} is of a type that only passes through")
-            return self._unused("text", OTHER_TYPE)
+            return self._unused("text", "other_type")
         if series.null_count() == len(series):
-            return self._unused("empty", EMPTY)
+            return self._unused("empty", "empty")
         if self.wanted_kind is None and self.bounds == (None, None) and people.names_people(self.name, series):
-            return self._unused("text", PEOPLE)
+            return self._unused("text", "personal")
         if dtype.is_temporal():
             return self._dates(_TYPED_DATES[dtype.base_type().__name__])
         if (
@@ -68,7 +61,7 @@ class Evidence:
         text = series.cast(pl.String)
         present = text.filter(~base.marked(text, self.rules.markers(markers.NUMBER_MARKERS)))
         if present.is_empty() and not self.rules.keep and not (base.fold(text) == "none").any():
-            return self._unused("empty", EMPTY)
+            return self._unused("empty", "empty")
         if self.wanted_kind is None and self._are_packed_dates(present):
             return self._dates(PACKED_DATE)
         return self._as_numbers(present) or self._as_dates(present) or self._words(text, present)
@@ -76,7 +69,7 @@ class Evidence:
     def _common(self, kind: str) -> dict[str, Any]:
         return {"name": self.name, "kind": kind, "stored_as": base.type_name(self.series, self.rules.from_text)}
 
-    def _unused(self, kind: str, reason: str) -> Column:
+    def _unused(self, kind: str, reason: base.Reason) -> Column:
         return UnusedColumn(name=self.name, kind=kind, reason=reason)
 
     def _as_numbers(self, present: pl.Series) -> Column | None:
@@ -120,7 +113,7 @@ class Evidence:
         values = numbers.read_numbers(self.series, self.rules, spelling).values
         values = values[np.abs(values) <= numbers.LARGEST]
         if not len(values):
-            return self._unused("empty", EMPTY)
+            return self._unused("empty", "empty")
         distinct, counts = np.unique(values, return_counts=True)
         name, kind = self.name, self.wanted_kind
         is_measured = bool(spelling.exponent) and not identifiers.names_a_code(name)
@@ -129,10 +122,10 @@ class Evidence:
                 np.abs(distinct).max() > 2**53 and not self.series.dtype.is_float() and np.median(np.abs(values)) > 1e15
             )
             if too_long or identifiers.is_identifier(name, distinct, len(values), len(self.series)):
-                return self._unused("text", IDS)
+                return self._unused("text", "ids")
             if identifiers.names_a_code(name):
                 if _mostly_rare(counts):
-                    return self._unused("text", IDS)
+                    return self._unused("text", "ids")
                 kind = "categorical"
             elif (
                 len(distinct) == 2
@@ -144,7 +137,7 @@ class Evidence:
             order = np.argsort(-counts, kind="stable")
             codes = distinct[order][frequent_enough(counts[order], len(self.series))]
             if not len(codes):
-                return self._unused("text", TEXT)
+                return self._unused("text", "rare_values")
             common = self._common(self._category_kind(len(distinct)))
             return CodeColumn(
                 **common,
@@ -186,7 +179,7 @@ class Evidence:
         ]
         forms = forms[:1] or dates.find_formats(present, 0.3 if self.wanted_kind else 0.8)
         if len(forms) > 1:
-            return self._unused("date", AMBIGUOUS_DATES)
+            return self._unused("date", "ambiguous_date")
         if not forms and self.wanted_kind:
             raise UsageError(
                 f"--type: cannot read {quoted(present[0])} in {quoted(self.name)} as a date; give its --date-format"
@@ -197,12 +190,12 @@ class Evidence:
         seconds = dates.read_dates(self.series, self.rules, form).values
         seconds = seconds[np.abs(seconds) < 9000 * dates.YEAR]
         if not len(seconds):
-            return self._unused("empty", EMPTY)
+            return self._unused("empty", "empty")
         return dates.describe_dates(self.name, base.type_name(self.series, self.rules.from_text), form, seconds)
 
     def _words(self, text: pl.Series, present: pl.Series) -> Column:
-        if self.wanted_kind is None and (personal := people.personal_shape(present)):
-            return self._unused("text", personal)
+        if self.wanted_kind is None and people.have_personal_shape(present):
+            return self._unused("text", "personal")
         words = count_words(text).filter(~pl.col("word").is_in(self.rules.markers(markers.ALWAYS_MARKERS)))
         doubtful = pl.col("word").is_in(self.rules.markers(markers.DOUBTFUL_MARKERS))
         kept_marker = None
@@ -222,7 +215,11 @@ class Evidence:
             or are_long_ids
             or (self.wanted_kind is None and _mostly_rare(words.filter(~doubtful)["count"].to_numpy()))
         ):
-            return self._unused("text", IDS if are_long_ids else TEXT) if len(words) else self._unused("empty", EMPTY)
+            return (
+                self._unused("text", "ids" if are_long_ids else "rare_values")
+                if len(words)
+                else self._unused("empty", "empty")
+            )
         self.kept_marker = kept_marker
         return CategoryColumn(
             **self._common(self._category_kind(len(words))),
@@ -242,11 +239,3 @@ def _mostly_rare(counts: Any) -> bool:
     # In a handful of rows every category is rare, so there the values must hardly repeat at all.
     many = len(counts) > 12 or len(counts) >= max(3, 0.8 * counts.sum())
     return bool(many and counts[counts <= 2].sum() > counts.sum() / 2)
-
-
-def set_aside(column: Column, reason: str) -> Column:
-    return (
-        structs.replace(column, reason=reason)
-        if isinstance(column, UnusedColumn)
-        else UnusedColumn(name=column.name, kind=column.kind, reason=reason)
-    )

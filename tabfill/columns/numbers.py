@@ -1,13 +1,13 @@
 """Columns of numbers: amounts, and codes that stand for categories."""
 
 import math
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 import polars as pl
 from msgspec import Meta, structs
 
-from tabfill.columns.base import TYPES, Cells, Column, Rules, Values, is_text, marked
+from tabfill.columns.base import TYPES, Cells, Rules, UsedColumn, Values, is_text, marked
 from tabfill.columns.spelling import (
     EITHER_WAY,
     Spelling,
@@ -18,8 +18,12 @@ from tabfill.columns.spelling import (
     with_other_mark,
 )
 from tabfill.limits import FEW_VALUES
-from tabfill.markers import NUMBER_MARKERS
+from tabfill.tables.markers import NUMBER_MARKERS
 
+OUTLIER_RANGES = 3
+"""A value this many ranges beyond the fitted one is more likely a mistake than news."""
+INPUT_MARGIN = 0.25
+"""The model extrapolates for at most this share of the range."""
 LARGEST = 1e150
 """Beyond this, squares overflow."""
 
@@ -55,7 +59,7 @@ def given_numbers(words: tuple[str, ...], spelling: Spelling) -> Values:
     return np.where(np.isnan(plain), parse_numbers(text, spelling), plain)
 
 
-class SpelledColumn(Column, frozen=True, kw_only=True):
+class SpelledColumn(UsedColumn, frozen=True, kw_only=True):
     spelling: Spelling = Spelling()
     places: Annotated[int, Meta(ge=0, le=400)] = 0
     values: tuple[float, ...] = ()
@@ -92,6 +96,16 @@ class NumberColumn(SpelledColumn, frozen=True, kw_only=True, tag="number"):
     bounds: tuple[float | None, float | None] = (None, None)
     sentinels: tuple[float, ...] = ()
 
+    is_ordered: ClassVar[bool] = True
+
+    @property
+    def unit(self) -> float:
+        return self.scale
+
+    def describe(self) -> str:
+        codes = (f"; {value:.10g} looks like a code for a hole (--na)" for value in self.sentinels)
+        return f"{self.low:.10g} to {self.high:.10g}{''.join(codes)}"
+
     def read(self, series: pl.Series, rules: Rules) -> Cells:
         values, holes = read_numbers(series, rules, self.spelling)
         values[np.abs(values) > LARGEST] = np.nan
@@ -108,23 +122,23 @@ class NumberColumn(SpelledColumn, frozen=True, kw_only=True, tag="number"):
             return None
         own, other = values[rows], parse_numbers(text.gather(rows), with_other_mark(self.spelling))
         own_fits, other_fits = (
-            ~np.isnan(self.believable(reading)) & (_round(reading, self.places) == reading) for reading in (own, other)
+            ~np.isnan(self.inliers(reading)) & (_round(reading, self.places) == reading) for reading in (own, other)
         )
         values[rows] = np.where(other_fits & ~own_fits, other, own)
         unsettled = rows[own_fits == other_fits]
         return int(unsettled[0]) if is_mixed and len(unsettled) else None
 
-    def believable(self, values: Values) -> Values:
-        """Without sentinels and wild values, which would drag the row's fills along."""
-        reach = 3 * (self.high - self.low)
-        wild = (values < self.low - reach) | (values > self.high + reach)
-        return np.where(wild | np.isin(values, self.sentinels) if self.sentinels else wild, np.nan, values)
+    def inliers(self, values: Values) -> Values:
+        """Without sentinels and outliers, which would drag the row's fills along."""
+        reach = OUTLIER_RANGES * (self.high - self.low)
+        outliers = (values < self.low - reach) | (values > self.high + reach)
+        return np.where(outliers | np.isin(values, self.sentinels) if self.sentinels else outliers, np.nan, values)
 
-    def scores(self, values: Values) -> list[Values]:
-        margin = (self.high - self.low) / 4
+    def encode(self, values: Values) -> list[Values]:
+        margin = (self.high - self.low) * INPUT_MARGIN
         return [(values.clip(self.low - margin, self.high + margin) - self.centre) / self.scale]
 
-    def from_scores(self, scores: Values) -> Values:
+    def decode(self, scores: Values) -> Values:
         """Fills that look like the column: rounded, in range, and among its values if it has few."""
         low, high = (
             usual if bound is None else bound for usual, bound in zip((self.low, self.high), self.bounds, strict=True)
@@ -154,13 +168,17 @@ class CodeColumn(SpelledColumn, frozen=True, kw_only=True, tag="code"):
     pooled: bool = False
 
     @property
-    def size(self) -> int:
-        return len(self.values)
+    def labels(self) -> tuple[float, ...]:
+        return self.values
+
+    @property
+    def is_open(self) -> bool:
+        return self.pooled
 
     def read(self, series: pl.Series, rules: Rules) -> Cells:
         numbers, holes = read_numbers(series, rules, self.spelling)
         order = np.argsort(self.values)
-        codes = order[np.searchsorted(np.array(self.values)[order], numbers).clip(max=self.size - 1)]
+        codes = order[np.searchsorted(np.array(self.values)[order], numbers).clip(max=len(order) - 1)]
         return Cells(np.where(np.array(self.values)[codes] == numbers, codes, np.nan), holes)
 
     def write(self, values: Values, dtype: pl.DataType) -> pl.Series:

@@ -64,12 +64,12 @@ def may_be_quoted(cell: str) -> bool:
     return not is_long and not could_be_personal(pl.Series([cell])).item()
 
 
-def personal_shape(text: pl.Series) -> str | None:
+def have_personal_shape(text: pl.Series) -> bool:
     examples = spread_out(text, 300)
     # Every shape has a digit or an @.
     if examples.str.contains("[0-9@]").sum() <= LEAST_SHARE * len(examples):
-        return None
-    return next((what for what in SHAPES if has_shape(examples, what).sum() > LEAST_SHARE * len(examples)), None)
+        return False
+    return bool(could_be_personal(examples).sum() > LEAST_SHARE * len(examples))
 
 
 def are_accounts(ids: pl.Series) -> bool:
@@ -87,11 +87,11 @@ def names_people(name: str, cells: pl.Series) -> bool:
         return len(values) > 2
     if len(values) <= MANY_PEOPLE or values.str.contains(r"^-?\d+[.,]\d*[1-9]").any():
         return False
-    if bare == "name" and not values.str.contains(r"[\p{Lu}\p{Lo}\s]").any():
+    if bare == "name" and not values.str.contains(r"[\p{Lu}\p{Lo}]").any():
         # Lower-case labels are of products or sensors if they share a word, or are few among thousands of rows.
         stems = values.str.extract(r"^([a-z]+)").unique()
         is_series = len(stems) == 1 and not re.fullmatch(f"{_ROLES}|name", stems[0] or "")
-        return not is_series and cells.count() < ROWS_OF_A_THING * len(values)
+        return not is_series and (cells.count() < ROWS_OF_A_THING * len(values) or values.str.contains(" ").any())
     return bool(_IF_MANY.fullmatch(bare)) or bool(values.str.contains(r"\d").sum() > len(values) / 2)
 
 

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from tabfill.columns.base import Cells, Flags, Rules, UnusedColumn, Values, is_scalar
+from tabfill.columns.base import Cells, Rules, UnusedColumn, Values, is_scalar
 from tabfill.columns.numbers import LARGEST, NumberColumn, SpelledColumn, read_numbers
 from tabfill.columns.schema import DecimalMark, Grid, Schema, decimal_marks, join_cells, rules_for
 from tabfill.columns.spelling import doubtful_mark
 from tabfill.errors import TabfillError, listed, quoted
 from tabfill.options import Reading, match_column
-from tabfill.table import Rows
+from tabfill.tables.batches import Flags, Rows
 
 
 class SchemaReader:
@@ -28,6 +28,7 @@ class SchemaReader:
         self.sources = [in_file[column.name] for column in self.columns]
         """Each used column's name in the file; None for a constant, or a label that it lacks."""
         self._constants = constants
+        self.empty_partitions = [name for name, value in constants.items() if value is None and name not in present]
         self._marks: dict[str, frozenset[str]] = {}
         absent = [
             column.name
@@ -76,6 +77,10 @@ class SchemaReader:
                     raise doubtful_mark(name, text[row], rows.place(row), is_mixed=True)
         return join_cells(parts, frame.height)
 
+    def by_source(self, cells: Flags) -> dict[str, Flags]:
+        """A flag for each cell of the used columns, under their names in the file."""
+        return {name: flags for name, flags in zip(self.sources, cells.T, strict=True) if name is not None}
+
     def numbers(self, rows: Rows, index: int) -> Values:
         """The finite numbers of a column, also where they stand for categories."""
         column = self.columns[index]
@@ -113,4 +118,4 @@ class SchemaReader:
 
 
 def _stranger(name: str) -> UnusedColumn:
-    return UnusedColumn(name=name, kind="text", reason="")
+    return UnusedColumn(name=name, kind="text", reason="rare_values")

@@ -7,33 +7,30 @@ import polars as pl
 from msgspec import Struct, structs
 
 from tabfill.columns import people
-from tabfill.columns.absence import Absence, find_absences
-from tabfill.columns.base import Cells, Column, Flags, Rules, UnusedColumn, Values, is_text, spread_out
+from tabfill.columns.base import WHY_UNUSED, Cells, Column, Reason, Rules, UnusedColumn, Values, is_text, spread_out
 from tabfill.columns.categories import CategoryColumn
 from tabfill.columns.dates import DateColumn
-from tabfill.columns.inference import AMBIGUOUS_DATES, IDS, PEOPLE, Evidence, set_aside
+from tabfill.columns.inference import Evidence
 from tabfill.columns.numbers import CodeColumn, NumberColumn
+from tabfill.columns.rules.structural import StructuralHoles, find_structural_holes
 from tabfill.columns.spelling import LEAST_VOTES, doubtful_mark, vote_on_mark
 from tabfill.errors import TabfillError, UsageError, listed, quoted
 from tabfill.limits import MOST_CLASSES
 from tabfill.options import Modelling, Reading, find_column, find_columns, values_by_column
-from tabfill.table import Rows
+from tabfill.tables.batches import Flags, Rows
 
-UsedColumn = NumberColumn | CodeColumn | CategoryColumn | DateColumn
-IGNORED = "left out by --ignore"
-LABEL = "the label"
-TRAIT = "each of its values belongs to one person"
+AnyUsedColumn = NumberColumn | CodeColumn | CategoryColumn | DateColumn
 ONE_TO_ONE = 0.9
 FEW_TO_ONE = 1 / 3
 
 
 class Schema(Struct, frozen=True):
-    columns: list[UsedColumn | UnusedColumn]
+    columns: list[AnyUsedColumn | UnusedColumn]
     label: str | None = None
-    absences: list[Absence] = []
+    structural: list[StructuralHoles] = []
 
     @property
-    def used(self) -> list[UsedColumn]:
+    def used(self) -> list[AnyUsedColumn]:
         return [column for column in self.columns if not isinstance(column, UnusedColumn)]
 
     @property
@@ -90,6 +87,13 @@ def decimal_marks(rows: Rows, names: list[str]) -> dict[str, DecimalMark]:
     return marks
 
 
+def inliers(columns: list[AnyUsedColumn], values: Values) -> Values:
+    result = np.empty_like(values, order="F")
+    for index, column in enumerate(columns):
+        result[:, index] = column.inliers(values[:, index])
+    return result
+
+
 def join_cells(parts: list[Cells], rows: int) -> Grid:
     values, holes = np.empty((rows, len(parts)), order="F"), np.empty((rows, len(parts)), bool, order="F")
     for index, cells in enumerate(parts):
@@ -108,9 +112,9 @@ def _marks_holes_with_empty_cells(columns: list[pl.Series]) -> bool:
 
 def _doubts(columns: list[Column], reading: Reading, rows: Rows) -> list[str]:
     unclear = [
-        column.name for column in columns if isinstance(column, UnusedColumn) and column.reason == AMBIGUOUS_DATES
+        column.name for column in columns if isinstance(column, UnusedColumn) and column.reason == "ambiguous_date"
     ]
-    notes = [f"{quoted(name)} is not used: {AMBIGUOUS_DATES}" for name in unclear]
+    notes = [f"{quoted(name)} is not used: {WHY_UNUSED['ambiguous_date']}" for name in unclear]
     if reading.date_format and not any(column.kind == "date" for column in columns):
         notes.append(f"--date-format {quoted(reading.date_format)} fits no column")
     if rows.from_text and [column.kind for column in columns] == ["text"]:
@@ -122,12 +126,12 @@ def _doubts(columns: list[Column], reading: Reading, rows: Rows) -> list[str]:
 
 def _traits(rows: Rows, columns: list[Column], cells: list[Cells]) -> dict[str, float]:
     """For each used column, how nearly it is one-to-one with a column that names people."""
-    reasons, used = (PEOPLE, IDS, *people.SHAPES), [column.name for column in columns if column.used]
+    reasons, used = ("personal", "ids"), [column.name for column in columns if not isinstance(column, UnusedColumn)]
     shares = dict.fromkeys(used, 0.0)
     for column in columns:
         if isinstance(column, UnusedColumn) and column.reason in reasons:
             keys = rows.column(column.name).rank("dense").cast(pl.Float64).to_numpy()
-            if column.reason == IDS and not people.are_accounts(rows.column(column.name)):
+            if column.reason == "ids" and not people.are_accounts(rows.column(column.name)):
                 continue
             if np.nanmax(keys) < 0.7 * len(keys):
                 for name, read in zip(used, cells, strict=True):
@@ -151,7 +155,9 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
     kept: dict[str, dict[str, str]] = {}
     for name in names:
         series = rows.column(name)
-        aside = IGNORED if name in ignored else LABEL if name == label and not label_is_input else None
+        aside: Reason | None = (
+            "ignored" if name in ignored else "label" if name == label and not label_is_input else None
+        )
         mark, _, doubt = marks.get(name, DecimalMark(reading.decimal))
         own_rules = rules[name]._replace(reading=structs.replace(reading, decimal=mark))
         evidence = Evidence(
@@ -167,10 +173,10 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
         column = evidence.infer()
         if name in bounds and not isinstance(column, NumberColumn):
             raise UsageError(f"--bounds needs a column of numbers, and {quoted(name)} is {column.kind}")
-        columns.append(set_aside(column, aside) if aside else column)
+        columns.append(UnusedColumn(name=name, kind=column.kind, reason=aside) if aside else column)
         read = columns[-1].read(series, own_rules)
         shares[name] = int(read.holes.sum()) / max(1, len(series))
-        if columns[-1].used:
+        if not isinstance(columns[-1], UnusedColumn):
             cells.append(read)
             if evidence.kept_marker:
                 word, sign = evidence.kept_marker
@@ -180,23 +186,19 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
     private = {
         name for name, share in shares_singled_out.items() if share >= ONE_TO_ONE and name not in (*types, label)
     }
-    used = [column.name for column in columns if column.used]
+    used = [column.name for column in columns if not isinstance(column, UnusedColumn)]
     cells = [read for name, read in zip(used, cells, strict=True) if name not in private]
     columns = [
-        UnusedColumn(name=one.name, kind="text", reason=TRAIT) if one.name in private else one for one in columns
+        UnusedColumn(name=one.name, kind="text", reason="trait") if one.name in private else one for one in columns
     ]
-    sizes = {
-        column.name: column.size
-        for column in columns
-        if isinstance(column, CategoryColumn | CodeColumn) and column.size > 2
-    }
+    schema, grid = Schema(columns, label), join_cells(cells, frame.height)  # type: ignore[arg-type]
+    sizes = {column.name: len(column.labels) for column in schema.used if len(column.labels) > 2}
     if sum(sizes.values()) > MOST_CLASSES:
         largest = listed(sorted(sizes, key=sizes.__getitem__, reverse=True)[:3])
         raise TabfillError(
             f"the table has {sum(sizes.values()):,} categories, and the limit is {MOST_CLASSES:,}; "
             f"--ignore some of {largest}"
         )
-    schema, grid = Schema(columns, label), join_cells(cells, frame.height)  # type: ignore[arg-type]
     causes = {
         index: not isinstance(column, NumberColumn) or bool(column.values)
         for index, column in enumerate(schema.used)
@@ -209,4 +211,6 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
     ]
     traits = {name for name, share in shares_singled_out.items() if share >= FEW_TO_ONE and name not in types}
     notes += _doubts(columns, reading, rows)
-    return Learned(structs.replace(schema, absences=find_absences(*grid, causes)), grid, shares, notes, traits)
+    return Learned(
+        structs.replace(schema, structural=find_structural_holes(*grid, causes)), grid, shares, notes, traits
+    )

@@ -11,7 +11,7 @@ from tabfill.columns.dates import DateColumn, to_seconds
 from tabfill.columns.numbers import SpelledColumn, read_numbers
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.spelling import FLAG
-from tabfill.table import Rows, frame_of, scatter
+from tabfill.tables.batches import Rows, frame_of, scatter
 
 FLOAT_DIGITS = 15
 """Any number of so many digits survives as a float."""

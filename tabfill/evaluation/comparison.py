@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tabfill.columns.base import fold, is_scalar
+from tabfill.columns.base import UnusedColumn, fold, is_scalar
 from tabfill.columns.reader import SchemaReader
-from tabfill.columns.schema import IGNORED, LABEL, Schema, learn_schema
+from tabfill.columns.schema import Schema, learn_schema
 from tabfill.errors import TabfillError, listed
 from tabfill.evaluation.protocol import Evaluation, Exhibit
 from tabfill.evaluation.scores import Compared, average, comparable, score
 from tabfill.options import Modelling, Reading, find_columns, match_column
-from tabfill.table import Rows
+from tabfill.tables.batches import Rows
 
 
 def compare(
@@ -80,13 +80,13 @@ def _all_columns(
     if absent := [
         column.name
         for column in schema.columns
-        if match_column(column.name, rows.frame.columns) is None and column.used
+        if match_column(column.name, rows.frame.columns) is None and not isinstance(column, UnusedColumn)
     ]:
         raise TabfillError(f"{role} lacks {listed(absent)}")
     reader = SchemaReader(schema, rows.frame.columns, reading, Reading(), {})
     columns = comparable(reader, rows)
     for name, column in reader.others.items():
-        if column and column.reason not in (IGNORED, LABEL) and is_scalar(rows.column(name).dtype):
+        if column and column.reason not in ("ignored", "label") and is_scalar(rows.column(name).dtype):
             words = fold(rows.column(name).cast(pl.String)).scatter(
                 np.flatnonzero(reader.other_holes(rows, name)), None
             )

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from tabfill.columns.base import Flags, Values
+from tabfill.columns.base import Values
 from tabfill.evaluation.scores import Figures
+from tabfill.tables.batches import Flags
 
 MOST_LABEL_VALUES = 100
 MOST_CLASSES_A_COLUMN = 30

@@ -4,14 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tabfill.columns.base import Flags, UnusedColumn
+from tabfill.columns.base import UnusedColumn
 from tabfill.columns.reader import SchemaReader
-from tabfill.columns.schema import Grid, Schema, learn_schema
-from tabfill.encoding import believable
+from tabfill.columns.schema import Grid, Schema, inliers, learn_schema
 from tabfill.errors import TabfillError, UsageError, quoted
 from tabfill.evaluation.masks import Field
 from tabfill.options import Modelling, Reading, find_columns, match_column
-from tabfill.table import Rows
+from tabfill.tables.batches import Flags, Rows
 
 
 def plain_reader(schema: Schema, reading: Reading) -> SchemaReader:
@@ -24,9 +23,8 @@ def touchable_columns(reader: SchemaReader, chosen: Iterable[str], label: str | 
     for name in names:
         if name in reader.others:
             unused = reader.others[name]
-            raise UsageError(
-                f"--columns: {quoted(name)} is left alone ({unused.reason if unused else 'the model does not know it'})"
-            )
+            why = unused.describe() if unused else "the model does not know it"
+            raise UsageError(f"--columns: {quoted(name)} is left alone ({why})")
     touchable = [
         source is not None
         and (not names or source in names)
@@ -40,19 +38,15 @@ def touchable_columns(reader: SchemaReader, chosen: Iterable[str], label: str | 
 
 
 def make_field(reader: SchemaReader, grid: Grid, touchable: Flags) -> Field:
-    is_ordered = np.array([column.kind in ("continuous", "date") for column in reader.columns])
-    return Field(believable(reader.columns, grid.values), ~grid.holes & touchable, is_ordered)
-
-
-def by_source(reader: SchemaReader, cells: Flags) -> dict[str, Flags]:
-    return {name: flags for name, flags in zip(reader.sources, cells.T, strict=True) if name is not None}
+    is_ordered = np.array([column.is_ordered for column in reader.columns])
+    return Field(inliers(reader.columns, grid.values), ~grid.holes & touchable, is_ordered)
 
 
 def holes_like(other: Rows, reading: Reading, sources: list[str | None]) -> Flags:
     """Another table's holes, laid out as these columns."""
     schema = learn_schema(other, reading, Modelling()).schema
     reader = plain_reader(schema, reading)
-    holes = by_source(reader, reader.read(other).holes)
+    holes = reader.by_source(reader.read(other).holes)
     holes |= {
         column.name: reader.other_holes(other, column.name)
         for column in schema.columns

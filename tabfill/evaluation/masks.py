@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabfill.columns.base import Flags, Values
+from tabfill.columns.base import Values
 from tabfill.errors import TabfillError
+from tabfill.tables.batches import Flags
 
 DEFAULT_RATE = 0.2
 SLOPE = 1.5

@@ -10,26 +10,26 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from tabfill.columns.base import Flags, fold
+from tabfill.checkpoint.manifest import FittedModel
+from tabfill.columns.base import fold
 from tabfill.columns.reader import SchemaReader
-from tabfill.columns.schema import IGNORED, Schema, learn_schema
+from tabfill.columns.schema import Schema, learn_schema
 from tabfill.errors import TabfillError, UsageError
 from tabfill.evaluation import BASELINES, masks
 from tabfill.evaluation.downstream import Downstream, label_classes
+from tabfill.evaluation.experiment import Experiment, Outcome, fit_method, saved_contender
 from tabfill.evaluation.hiding import holes_like, make_field, plain_reader, touchable_columns
 from tabfill.evaluation.scores import Compared, Figures, average
-from tabfill.evaluation.trial import Outcome, Trial, fit_method
-from tabfill.imputer import Imputer
-from tabfill.inspection import fit_warnings
 from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Modelling, Reading
-from tabfill.table import Rows
+from tabfill.pipeline.inspection import fit_warnings
+from tabfill.tables.batches import Flags, Rows
 
 TEST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Plan:
+class Design:
     methods: tuple[str, ...]
     reading: Reading
     modelling: Modelling
@@ -44,7 +44,7 @@ class Plan:
     features: tuple[int, ...] = ()
     interval: float = 0.9
     seed: int = 0
-    model: Imputer | None = None
+    model: FittedModel | None = None
 
 
 class Exhibit(NamedTuple):
@@ -65,74 +65,86 @@ class Evaluation:
     swept: list[str] = field(default_factory=list)
 
 
-def evaluate(table: Rows, plan: Plan, progress: Callable[[float], None]) -> Evaluation:
-    sweeps = {"rate": plan.rates, "rows": plan.rows, "features": plan.features}
+def evaluate(table: Rows, design: Design, progress: Callable[[float], None]) -> Evaluation:
+    sweeps = {"rate": design.rates, "rows": design.rows, "features": design.features}
     evaluation = Evaluation(swept=[key for key, values in sweeps.items() if len(values) > 1])
-    settings = list(product(plan.rows or [None], plan.features or [None], plan.rates or [None]))
-    total, done = len(settings) * plan.repeats * (plan.folds or 1) * len(plan.methods), 0
+    settings = list(product(design.rows or [None], design.features or [None], design.rates or [None]))
+    total, done = len(settings) * design.repeats * (design.folds or 1) * len(design.methods), 0
+
+    def advance(share: float) -> None:
+        progress((done + share) / total)
+
     # Every setting is set up first, so that one out of reach fails before any training.
     for rows, features, rate in settings[1:]:
-        _make_trial(table, plan, rows, features, rate, 0, [])
+        _make_experiment(table, design, rows, features, rate, 0, [])
     for rows, features, rate in settings:
-        runs: dict[str, list[Figures]] = {method: [] for method in plan.methods}
-        for repeat in range(plan.repeats):
-            trial, facts = _make_trial(table, plan, rows, features, rate, repeat, evaluation.notes)
-            for method, outcome in _run_trial(trial, plan, repeat, lambda share: progress((done + share) / total)):  # noqa: B023
+        runs: dict[str, list[Figures]] = {method: [] for method in design.methods}
+        for repeat in range(design.repeats):
+            experiment, facts = _make_experiment(table, design, rows, features, rate, repeat, evaluation.notes)
+            for method, outcome, curves in _run_experiment(experiment, design, repeat, advance):
                 runs[method].append({"method": method, **facts, **outcome.figures})
                 done += 1
                 progress(done / total)
-                names = [column.name for column in trial.reader.columns]
-                evaluation.exhibit = evaluation.exhibit or Exhibit(names, trial.holes, trial.hidden, outcome.compared)
-                evaluation.curves.setdefault(method, outcome.curves)
+                names = [column.name for column in experiment.reader.columns]
+                evaluation.exhibit = evaluation.exhibit or Exhibit(
+                    names, experiment.holes, experiment.hidden, outcome.compared
+                )
+                evaluation.curves.setdefault(method, list(curves))
         evaluation.results += [average(figures) | {"runs": len(figures)} for figures in runs.values()]
-    if plan.modelling.label is not None and any(result.get("auroc") is None for result in evaluation.results):
+    if design.modelling.label is not None and any(result.get("auroc") is None for result in evaluation.results):
         evaluation.notes.append(
             "some scores of the label are missing: it needs 2 to 100 classes among both the training and the test rows"
         )
     return evaluation
 
 
-def _make_trial(
-    table: Rows, plan: Plan, rows: int | None, features: int | None, rate: float | None, repeat: int, notes: list[str]
-) -> tuple[Trial, Figures]:
-    rng = np.random.default_rng([plan.seed, repeat])
+def _make_experiment(
+    table: Rows,
+    design: Design,
+    rows: int | None,
+    features: int | None,
+    rate: float | None,
+    repeat: int,
+    notes: list[str],
+) -> tuple[Experiment, Figures]:
+    rng = np.random.default_rng([design.seed, repeat])
     if rows is not None:
         if rows > table.frame.height:
             raise UsageError(f"--rows {rows:,} is more than the {table.frame.height:,} rows at hand")
         table = table.take(rng.permutation(table.frame.height) < rows)
-    if (plan.folds or 1) > table.frame.height:
+    if (design.folds or 1) > table.frame.height:
         raise TabfillError(f"the input has too few rows to evaluate on: {table.frame.height}")
-    if plan.model:
-        schema = plan.model.study.schema
-        reader = SchemaReader(schema, table.frame.columns, plan.reading, plan.model.study.reading, {})
+    if design.model:
+        schema = design.model.manifest.profile.schema
+        reader = SchemaReader(schema, table.frame.columns, design.reading, design.model.manifest.profile.reading, {})
     else:
-        learned = learn_schema(table, plan.reading, plan.modelling)
+        learned = learn_schema(table, design.reading, design.modelling)
         schema = (
             learned.schema
             if features is None
-            else _fewer_columns(table, plan, [column.name for column in learned.schema.used], features, rng)
+            else _fewer_columns(table, design, [column.name for column in learned.schema.used], features, rng)
         )
-        reader = plain_reader(schema, plan.reading)
+        reader = plain_reader(schema, design.reading)
         notes += [note for note in learned.notes + fit_warnings(schema) if note not in notes]
-    grid, touchable = reader.read(table), touchable_columns(reader, plan.columns, schema.label, with_dates=False)
+    grid, touchable = reader.read(table), touchable_columns(reader, design.columns, schema.label, with_dates=False)
     cells = make_field(reader, grid, touchable)
     # Sentinels and stray words are no truth to score against.
     is_number = np.array([column.kind == "continuous" for column in reader.columns])
     believed = ~(np.isnan(cells.values) & is_number)
     cells = cells._replace(hideable=cells.hideable & believed)
     own_holes = grid.holes & touchable
-    if plan.like is not None:
+    if design.like is not None:
         mechanism, hidden = (
             "like",
-            masks.copy_patterns(cells.hideable, holes_like(plan.like, plan.reading, reader.sources), rate, rng),
+            masks.copy_patterns(cells.hideable, holes_like(design.like, design.reading, reader.sources), rate, rng),
         )
     elif (
-        not (plan.mechanism or plan.rates or plan.rows or plan.features)
+        not (design.mechanism or design.rates or design.rows or design.features)
         and (own_holes & cells.hideable.any(axis=0)).any()
     ):
         mechanism, hidden = "own patterns", masks.own_patterns(cells.hideable, own_holes, rng)
     else:
-        mechanism, rate = plan.mechanism or "mcar", masks.DEFAULT_RATE if rate is None else rate
+        mechanism, rate = design.mechanism or "mcar", masks.DEFAULT_RATE if rate is None else rate
         hidden = masks.choose_cells(cells, mechanism, rate, rng)
     if not hidden.any():
         raise TabfillError("the input has too few observed cells to hide any; raise --rate")
@@ -140,50 +152,56 @@ def _make_trial(
         "rate": round(hidden.sum() / cells.hideable.sum(), 4).item() if rate is None else rate,
         "mechanism": mechanism,
     }
-    trial = Trial(table, reader, grid.holes, hidden, believed, plan.reading, None if plan.model else schema.label)
-    return trial, facts | {
+    experiment = Experiment(
+        table, reader, grid.holes, hidden, believed, design.reading, None if design.model else schema.label
+    )
+    return experiment, facts | {
         "rows": table.frame.height,
         "features": sum(column.name != schema.label for column in reader.columns),
     }
 
 
-def _fewer_columns(table: Rows, plan: Plan, used: list[str], count: int, rng: np.random.Generator) -> Schema:
+def _fewer_columns(table: Rows, design: Design, used: list[str], count: int, rng: np.random.Generator) -> Schema:
     if count > len(used):
         raise UsageError(f"--features {count:,} is more than the {len(used):,} usable columns")
     dropped = tuple(used[index] for index in rng.permutation(len(used))[count:])
     return learn_schema(
-        table, plan.reading, structs.replace(plan.modelling, ignore=plan.modelling.ignore + dropped)
+        table, design.reading, structs.replace(design.modelling, ignore=design.modelling.ignore + dropped)
     ).schema
 
 
-def _run_trial(
-    trial: Trial, plan: Plan, repeat: int, progress: Callable[[float], None]
-) -> Iterator[tuple[str, Outcome]]:
-    count, seed = trial.truth.frame.height, plan.seed + repeat
-    order, everything = np.random.default_rng([plan.seed, repeat, 1]).permutation(count), np.ones(count, bool)
-    ignored = tuple(name for name, column in trial.reader.others.items() if column and column.reason == IGNORED)
-    modelling = structs.replace(plan.modelling, ignore=ignored)
-    for part in range(plan.folds or 1):
-        is_test = order % plan.folds == part if plan.folds else order < TEST_SHARE * count
-        learned, scored = (~is_test, is_test) if plan.folds else (everything, everything)
+def _run_experiment(
+    experiment: Experiment, design: Design, repeat: int, progress: Callable[[float], None]
+) -> Iterator[tuple[str, Outcome, tuple[list[tuple[int, float, float]], ...]]]:
+    count, seed = experiment.truth.frame.height, design.seed + repeat
+    order, everything = np.random.default_rng([design.seed, repeat, 1]).permutation(count), np.ones(count, bool)
+    ignored = tuple(name for name, column in experiment.reader.others.items() if column and column.reason == "ignored")
+    modelling = structs.replace(design.modelling, ignore=ignored)
+    for part in range(design.folds or 1):
+        is_test = order % design.folds == part if design.folds else order < TEST_SHARE * count
+        learned, scored = (~is_test, is_test) if design.folds else (everything, everything)
         downstream = (
             None
-            if trial.label is None
-            else Downstream(trial.true_columns, _classes(trial, trial.label), is_test, seed, plan.runtime.workers)
+            if experiment.label is None
+            else Downstream(
+                experiment.true_columns, _classes(experiment, experiment.label), is_test, seed, design.runtime.workers
+            )
         )
-        rows = trial.without_labels(is_test).take(learned)
-        for method in plan.methods:
+        rows = experiment.without_labels(is_test).take(learned)
+        for method in design.methods:
             started = time.perf_counter()
-            imputer = plan.model or fit_method(method, rows, plan.reading, modelling, seed, plan.runtime, progress)
-            _ = imputer.model
+            if design.model:
+                predictor, curves = saved_contender(design.model, design.runtime)
+            else:
+                predictor, curves = fit_method(method, rows, design.reading, modelling, seed, design.runtime, progress)
             fitting = time.perf_counter() - started
-            outcome = trial.run(
-                imputer, learned, scored, None if method in BASELINES else plan.interval, seed, downstream
+            outcome = experiment.run(
+                predictor, learned, scored, None if method in BASELINES else design.interval, seed, downstream
             )
             outcome.figures["seconds"] += fitting
-            yield method, outcome
+            yield method, outcome, curves
 
 
-def _classes(trial: Trial, label: str) -> np.ndarray:
-    holes = np.flatnonzero(trial.reader.other_holes(trial.truth, label))
-    return label_classes(fold(trial.truth.column(label).cast(pl.String)).scatter(holes, None))
+def _classes(experiment: Experiment, label: str) -> np.ndarray:
+    holes = np.flatnonzero(experiment.reader.other_holes(experiment.truth, label))
+    return label_classes(fold(experiment.truth.column(label).cast(pl.String)).scatter(holes, None))

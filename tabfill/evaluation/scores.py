@@ -8,7 +8,7 @@ import polars as pl
 from tabfill.columns.base import Values, fold
 from tabfill.columns.numbers import CodeColumn, NumberColumn
 from tabfill.columns.reader import SchemaReader
-from tabfill.table import Rows
+from tabfill.tables.batches import Rows
 from tabfill.wording import UNPREDICTABLE
 
 Figures = dict[str, Any]

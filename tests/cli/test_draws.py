@@ -40,7 +40,7 @@ def test_files_formats_and_python_give_the_same_draws(cli, model, tonight):
 
 def test_draws_do_not_depend_on_the_batches(model, large, monkeypatch):
     whole = tabfill.load(model).draw(large[1])
-    monkeypatch.setattr("tabfill.table.CELLS_PER_BATCH", 1)
+    monkeypatch.setattr("tabfill.tables.batches.CELLS_PER_BATCH", 1)
     assert tabfill.load(model).draw(large[1]).equals(whole)
 
 

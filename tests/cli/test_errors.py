@@ -71,8 +71,8 @@ KNOTS = "marginals/knots.npy"
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest, _: manifest.update(format_version=99, study=None), "upgrade tabfill"),
-        (lambda manifest, _: manifest["study"]["schema"]["columns"].pop(), "damaged"),
+        (lambda manifest, _: manifest.update(format_version=99, profile=None), "upgrade tabfill"),
+        (lambda manifest, _: manifest["profile"]["schema"]["columns"].pop(), "damaged"),
         (lambda manifest, _: manifest["training"]["settings"].update(width=2000), "damaged"),
         (lambda manifest, _: manifest["training"]["settings"].update(width=10**9), "damaged"),
         (lambda _, members: members.pop(KNOTS), "marginals/knots"),

@@ -103,7 +103,7 @@ def test_a_checkpoint_holds_no_text_and_no_rare_category(cli):
     assert b"Ashby" in content
     assert not re.search(rb"Rarely|example\.org|010-432|e89b-12d3|secret", content)
     with zipfile.ZipFile("m.tabfill") as archive:
-        assert json.loads(archive.read("tabfill.json"))["format_version"] == 2
+        assert json.loads(archive.read("tabfill.json"))["format_version"] == 3
     arrays = np.load("m.tabfill", allow_pickle=False)
     assert all(1200 not in arrays[name].shape for name in arrays.files[1:])
 

@@ -140,7 +140,7 @@ def test_an_ambiguous_number_is_refused(cli):
 
 def test_a_model_is_inspected(cli, model):
     document = json.loads(cli("inspect", model, "--json").out)
-    assert (document["method"], document["format_version"], document["rows"]) == ("blend", 2, 1200)
+    assert (document["method"], document["format_version"], document["rows"]) == ("blend", 3, 1200)
     assert (
         document["settings"]["steps"] > 0 and [column["used"] for column in document["columns"]] == [False] + [True] * 5
     )

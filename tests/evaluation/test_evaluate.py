@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tabfill.imputer import Imputer
+from tabfill.pipeline.profile import profile_table
 from tests.tables import QUICK, homes, punch
 
 
@@ -41,9 +41,12 @@ def test_sentinels_and_wild_values_do_not_flatter(evaluate):
 
 
 def test_nothing_is_learned_from_a_scored_cell(evaluate, monkeypatch):
-    values, seen, prepare = np.random.default_rng(0).normal(size=(300, 3)), [], Imputer.prepare
+    values, seen = np.random.default_rng(0).normal(size=(300, 3)), []
     pl.DataFrame(values).write_parquet("in.parquet")
-    monkeypatch.setattr(Imputer, "prepare", lambda rows, *rest: seen.append(rows.frame) or prepare(rows, *rest))
+    monkeypatch.setattr(
+        "tabfill.evaluation.experiment.profile_table",
+        lambda rows, *rest: seen.append(rows.frame) or profile_table(rows, *rest),
+    )
     (result,) = evaluate("in.parquet", "--method", "mean", "--rate", 0.3)
     assert [column["cells"] for column in result["columns"]] == list(seen[0].null_count().row(0)) == [90] * 3
     evaluate("in.parquet", "--method", "mean", "--folds", 3)

@@ -77,8 +77,8 @@ def in_chunks(monkeypatch):
     def chunks(source):
         return iter(re.findall(b"(?s).{1,3000}", Path(source.path).read_bytes()))
 
-    monkeypatch.setattr("tabfill.files.source.Source.chunks", chunks)
-    monkeypatch.setattr("tabfill.files.csv_input.DIALECT_BYTES", 1000)
+    monkeypatch.setattr("tabfill.tables.source.Source.chunks", chunks)
+    monkeypatch.setattr("tabfill.tables.csv.input.DIALECT_BYTES", 1000)
 
 
 def write_with_late_commas(table):

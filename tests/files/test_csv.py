@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tabfill.cli.app import run
-from tabfill.files.compression import by_suffix
+from tabfill.tables.compression import by_suffix
 from tests.tables import QUICK, homes, punch
 
 
@@ -92,9 +92,9 @@ def test_any_cut_into_chunks_gives_the_same(cli, clean, name, monkeypatch):
     holed, filled = (text if isinstance(text, bytes) else text.encode() for text in map(RESPELLINGS[name], clean[:2]))
     Path("in.csv").write_bytes(holed)
     monkeypatch.setattr(
-        "tabfill.files.source.Source.chunks", lambda _: iter([holed[:2000], *re.findall(b"(?s).{1,97}", holed[2000:])])
+        "tabfill.tables.source.Source.chunks", lambda _: iter([holed[:2000], *re.findall(b"(?s).{1,97}", holed[2000:])])
     )
-    monkeypatch.setattr("tabfill.files.csv_input.DIALECT_BYTES", 1000)
+    monkeypatch.setattr("tabfill.tables.csv.input.DIALECT_BYTES", 1000)
     assert cli("impute", "in.csv", "-m", clean[2]).data == filled
 
 

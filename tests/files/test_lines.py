@@ -140,7 +140,7 @@ def test_json_is_named(cli, pack, indent):
 
 
 def test_padding_takes_no_more_memory_for_being_longer(cli, monkeypatch):
-    monkeypatch.setattr("tabfill.files.source.CHUNK_BYTES", 1)
+    monkeypatch.setattr("tabfill.tables.source.CHUNK_BYTES", 1)
     peaks = []
     for count in (500_000, 2_500_000):
         Path("padded.csv").write_text("\n".join([HEADER, *ROWS, *[",,,,"] * count]))

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tabfill.checkpoint import FORMAT_VERSION
+from tabfill.checkpoint.manifest import FORMAT_VERSION
 from tabfill.model.methods.registry import METHODS
 
 HERE = Path(__file__).parent

@@ -34,9 +34,8 @@ class Blend(Method):
     distribution_weight: float = setting(0.3, 0, 100)
     gaussian_size: int = setting(sizing.GAUSSIAN_SIZE, 0, gaussian.DENSE_LIMIT)
     solver_steps: int = setting(10, 0, 1000)
-    # A checkpoint of format 1 does not name these three, and was trained without them.
-    bend: bool = False
-    surprises: bool = False
+    bend: bool = True
+    surprises: bool = True
     leash: float = setting(0.0, 0, 100)
 
     experts: ClassVar[tuple[int, int]] = (4, 3)

@@ -1,0 +1,1 @@
+"""The model file, which docs/checkpoints.md describes."""

@@ -1,0 +1,67 @@
+"""What a fitted model consists of. These fields, and those of the columns and rules, are the checkpoint's format."""
+
+from typing import Annotated, Any, Literal, NamedTuple
+
+from msgspec import Meta, Struct
+
+from tabfill.columns.rules.lookups import Lookup
+from tabfill.columns.rules.relations import Relation
+from tabfill.columns.schema import Schema
+from tabfill.limits import MOST_CLASSES, MOST_COLUMNS
+from tabfill.options import Modelling, Reading
+
+FORMAT_VERSION = 3
+
+
+class Profile(Struct, frozen=True):
+    """What is learned from a table before any training."""
+
+    rows: int
+    reading: Reading
+    modelling: Modelling
+    schema: Schema
+    hole_shares: dict[str, Annotated[float, Meta(ge=0, le=1)]]
+    relations: list[Relation]
+
+    def __post_init__(self) -> None:
+        schema, used = self.schema, self.schema.used
+        indices = [index for holes in schema.structural for index in (holes.column, holes.cause)]
+        indices += [index for relation in self.relations for index in (relation.target, *relation.sources)]
+        if self.hole_shares.keys() != set(schema.names) or not all(0 <= index < len(used) for index in indices):
+            raise ValueError("its parts disagree about the columns")
+        if not len(set(schema.names)) == len(schema.columns) <= MOST_COLUMNS:
+            raise ValueError("it has repeated or too many columns")
+        sizes = {index: len(column.labels) for index, column in enumerate(used) if not column.is_ordered}
+        if 0 in sizes.values() or sum(sizes.values()) > MOST_CLASSES + 2 * MOST_COLUMNS:
+            raise ValueError("it has too few or too many categories")
+        codes = [(holes.cause, holes.value) for holes in schema.structural]
+        codes += [(one.target, code) for one in self.relations if isinstance(one, Lookup) for code in one.answers]
+        if not all(0 <= code < sizes[column] for column, code in codes if column in sizes):
+            raise ValueError("a rule names an unknown category")
+
+
+class Training(Struct, frozen=True):
+    seed: int
+    settings: dict[str, bool | int | float | str]
+    knots: Annotated[int, Meta(ge=2, le=256)]
+    errors: list[tuple[float, float] | None]
+    """For each used column, the held-out error and that of the mean or mode: RMSE, or the share wrong."""
+
+
+class Manifest(Struct, frozen=True):
+    format: Literal["tabfill"]
+    format_version: int
+    """The format that it was read from."""
+    profile: Profile
+    training: Training
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.profile.schema.used) == len(self.training.errors):
+            raise ValueError("its parts disagree about the columns")
+
+
+class FittedModel(NamedTuple):
+    manifest: Manifest
+    arrays: dict[str, Any]
+    curves: tuple[list[tuple[int, float, float]], ...] = ()
+    """Each member's step, loss and validation error during training. They are not saved."""

@@ -1,0 +1,49 @@
+"""Bring the raw manifest and arrays of an older checkpoint up to the present format, one format at a time."""
+
+from typing import Any
+
+import numpy as np
+
+Raw = dict[str, Any]
+
+_REASONS = {
+    "it has no values to learn from": "empty",
+    "ids": "ids",
+    "its type passes through": "other_type",
+    "text, by --type": "typed_as_text",
+    "its dates can be read with the day or the month first; say which with --date-format": "ambiguous_date",
+    "left out by --ignore": "ignored",
+    "the label": "label",
+    "e-mail addresses": "personal",
+    "UUIDs": "personal",
+    "phone numbers": "personal",
+}
+
+
+def _from_format_1(manifest: Raw, arrays: Raw) -> None:
+    """It had no logarithmic intervals and no replicas, and blend had no shifted log, residuals or clipping."""
+    arrays["calibration/origins"] = np.zeros(arrays["marginals/discrete"].shape, np.float32)
+    manifest["training"]["settings"]["replicas"] = 1
+    if manifest["study"]["modelling"]["method"] == "blend":
+        manifest["training"]["settings"] |= {"bend": False, "surprises": False, "leash": 0.0}
+
+
+def _from_format_2(manifest: Raw, arrays: Raw) -> None:
+    profile = manifest["profile"] = manifest.pop("study")
+    reading, schema = profile["reading"], profile["schema"]
+    # It did not tell an encoding that was given from one that was guessed.
+    reading["assumed_encoding"], reading["encoding"] = reading["encoding"], None
+    schema["structural"] = schema.pop("absences")
+    for column in schema["columns"]:
+        if column["class"] == "unused":
+            column["reason"] = _REASONS.get(column["reason"], "rare_values")
+
+
+_STEPS = {1: _from_format_1, 2: _from_format_2}
+
+
+def migrate(manifest: Raw, arrays: Raw) -> None:
+    """In place."""
+    for version, step in _STEPS.items():
+        if manifest["format_version"] <= version:
+            step(manifest, arrays)

@@ -1,0 +1,102 @@
+"""The work behind `mask`: one pass to see the cells, and one to write the file without the chosen ones."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from tabfill.columns.reader import SchemaReader
+from tabfill.columns.schema import Grid, learn_schema
+from tabfill.columns.typing import type_rows
+from tabfill.evaluation import masks
+from tabfill.evaluation.hiding import holes_like, make_field, plain_reader, touchable_columns
+from tabfill.options import Modelling, Reading
+from tabfill.tables.batches import Batch, Edits, Rows, emptying, frame_of
+from tabfill.tables.conversion import write_frame
+from tabfill.tables.csv.batch import CsvBatch
+from tabfill.tables.csv.input import CsvInput
+from tabfill.tables.csv.output import CsvCopy
+from tabfill.tables.formats import Table, Target
+from tabfill.tables.sampling import sample_rows
+from tabfill.threads import in_parallel
+
+SCHEMA_ROWS = 5000
+MOST_BYTES_KEPT = 128 << 20
+
+
+class Masking(NamedTuple):
+    reading: Reading
+    modelling: Modelling
+    columns: tuple[str, ...]
+    mechanism: str
+    rate: float | None
+    like: Rows | None
+    seed: int
+
+
+def _see(reader: SchemaReader, needs_values: bool, batch: Batch) -> Grid:
+    """A batch's holes, and its values only if they are needed."""
+    nothing = np.empty((0, len(reader.columns)))
+    if needs_values or reader.reading.na or not isinstance(batch, CsvBatch):
+        grid = reader.read(batch.rows())
+        return grid if needs_values else Grid(nothing, grid.holes)
+    holes = np.zeros((len(batch), len(reader.columns)), bool, order="F")
+    for index, column in enumerate(reader.columns):
+        rows, cells = batch.unlike_numbers(column.name)
+        holes[rows, index] = reader.holes_among(cells, index) if len(rows) else False
+    return Grid(nothing, holes)
+
+
+def mask_table(table: Table, masking: Masking, target: Target, record: Target | None = None) -> list[dict[str, Any]]:
+    """Returns how many cells each touchable column had, and lost."""
+    # Locating a CSV file's cells once, not three times, is worth the memory unless the file is huge.
+    kept = list(table.batches()) if isinstance(table, CsvInput) and table.source.size < MOST_BYTES_KEPT else None
+    sample, _ = sample_rows(kept or table.batches(), masking.seed, SCHEMA_ROWS)
+    schema = learn_schema(sample, masking.reading, masking.modelling).schema
+    reader, rng = plain_reader(schema, masking.reading), np.random.default_rng(masking.seed)
+    touchable = touchable_columns(reader, masking.columns, schema.label, with_dates=True)
+    needs_values = masking.like is None and masking.mechanism not in masks.VALUE_FREE
+
+    parts = list(in_parallel(partial(_see, reader, needs_values), kept or table.batches()))
+    values, holes = (np.concatenate([side.T for side in sides], axis=1).T for sides in zip(*parts, strict=True))
+    grid = Grid(values, holes)
+    field = make_field(reader, grid, touchable)
+    if masking.like is not None:
+        hidden = masks.copy_patterns(
+            field.hideable, holes_like(masking.like, masking.reading, reader.sources), masking.rate, rng
+        )
+    else:
+        hidden = masks.choose_cells(
+            field, masking.mechanism, masks.DEFAULT_RATE if masking.rate is None else masking.rate, rng
+        )
+
+    names = [column.name for column in reader.columns]
+    writer = target.writer(
+        table, partial(type_rows, reader.fork()), nullable=frozenset(np.array(names)[touchable].tolist())
+    )
+    types = sample.frame.schema
+    edited: Iterator[tuple[Any, Edits]] = (
+        (batch, emptying(reader.by_source(hidden[batch.start :][: len(batch)]), types))
+        for batch in kept or table.batches()
+    )
+    if isinstance(writer, CsvCopy):
+        writer.write_all(edited)
+    else:
+        for pair in edited:
+            writer.write(*pair)
+    writer.finish()
+    if record:
+        marks = dict(zip(names, hidden.T, strict=True))
+        write_frame(
+            record.stream,
+            record.format,
+            frame_of(pl.Series(name, marks.get(name, np.zeros(len(hidden), bool)), pl.Int8) for name in table.names),
+        )
+    counts = zip(names, field.hideable.sum(axis=0).tolist(), hidden.sum(axis=0).tolist(), strict=True)
+    return [
+        {"name": name, "observed": observed, "hidden": lost}
+        for (name, observed, lost), touched in zip(counts, touchable, strict=True)
+        if touched
+    ]

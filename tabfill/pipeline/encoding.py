@@ -1,0 +1,51 @@
+"""Between a schema's columns and a method's matrix."""
+
+import numpy as np
+
+from tabfill.columns.base import Values
+from tabfill.columns.schema import Schema
+from tabfill.errors import TabfillError, quoted
+from tabfill.model.layout import Layout, Mask, Matrix
+from tabfill.tables.batches import Flags
+
+
+class Encoding:
+    """Numbers and dates come first in the matrix, each followed by what derives from it; then the categories."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.columns = schema.used
+        self.positions = np.zeros(len(self.columns), np.intp)
+        self._leaders: list[int] = []
+        for index, column in sorted(enumerate(self.columns), key=lambda entry: not entry[1].is_ordered):
+            self.positions[index] = len(self._leaders)
+            self._leaders += [len(self._leaders)] * column.width
+        self._sizes = tuple(len(column.labels) for column in self.columns if not column.is_ordered)
+        self.numbers = len(self._leaders) - len(self._sizes)
+        places = {column.name: int(at) for at, column in zip(self.positions, self.columns, strict=True)}
+        self._label = None if schema.label is None else places.get(schema.label)
+
+    def layout(self, knots: int) -> Layout:
+        return Layout(self.numbers, knots, self._sizes, tuple(self._leaders), self._label)
+
+    def matrix(self, values: Values) -> Matrix:
+        matrix = np.empty((len(values), len(self._leaders)), np.float32, order="F")
+        for column, position, cells in zip(self.columns, self.positions, values.T, strict=True):
+            for offset, scores in enumerate(column.encode(cells)):
+                matrix[:, position + offset] = scores
+        return np.ascontiguousarray(matrix)
+
+    def mask(self, flags: Flags) -> Mask:
+        mask = np.zeros((len(flags), len(self._leaders)), bool)
+        mask[:, self.positions] = flags
+        return mask
+
+    def decode(self, matrix: Matrix, wanted: Flags, known: Values) -> Values:
+        """The known values, with the wanted cells of the matrix as their columns' numbers, seconds or codes."""
+        values = known.copy(order="F")
+        for index in np.flatnonzero(wanted.any(axis=0)):
+            column, rows = self.columns[index], np.flatnonzero(wanted[:, index])
+            scores = matrix[rows, self.positions[index]].astype(np.float64)
+            if np.isnan(scores).any():
+                raise TabfillError(f"the model gives no number for {quoted(column.name)}: it is damaged; fit a new one")
+            values[rows, index] = column.decode(scores)
+        return values

@@ -1,0 +1,144 @@
+"""The third stage: plan, predict, spell and count, for each batch of one table."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import numpy as np
+import polars as pl
+
+from tabfill.checkpoint.manifest import Profile
+from tabfill.columns.reader import SchemaReader
+from tabfill.errors import TabfillError, listed
+from tabfill.model.fills import MatrixFiller
+from tabfill.model.runtime.devices import Runtime
+from tabfill.options import Filling, Reading, find_columns
+from tabfill.pipeline import predict
+from tabfill.pipeline.count import count_fills, count_input
+from tabfill.pipeline.encoding import Encoding
+from tabfill.pipeline.plan import Plan, plan_fill
+from tabfill.pipeline.report import Report, Tally
+from tabfill.pipeline.spell import Destination, added_suffixes, spell
+from tabfill.tables.batches import Edits, Rows, emptying
+
+if TYPE_CHECKING:
+    from tabfill.model.prediction.ensemble import Ensemble
+
+Model = TypeVar("Model", bound=MatrixFiller, covariant=True)
+DRAW_COLUMNS = (".imp", ".id")
+NARROW_DRAWS = "this method's draws vary too little for standard errors; those of --method blend do not"
+
+
+@dataclass(frozen=True)
+class Predictor(Generic[Model]):
+    """What filling needs of a model."""
+
+    profile: Profile
+    load: Callable[[], Model]
+    """Called only for a batch that needs the model, so a table without holes neither trains nor imports JAX."""
+    runtime: Runtime
+    is_of_history: bool = True
+    """It was fitted on another table than the one to fill."""
+
+
+class Filler(Generic[Model]):
+    """Fills the batches of one table, and keeps the report on them."""
+
+    def __init__(
+        self,
+        predictor: Predictor[Model],
+        names: list[str],
+        filling: Filling,
+        reading: Reading,
+        constants: Mapping[str, str | None] = {},
+    ) -> None:
+        """`constants` are columns that the table's path gives."""
+        profile = predictor.profile
+        self.predictor, self._encoding, self._filling, self._names = predictor, Encoding(profile.schema), filling, names
+        self.reader = SchemaReader(profile.schema, names, reading, profile.reading, constants)
+        self.report = Report({name: Tally(name) for name in names}, predictor.is_of_history)
+        self._chosen = set(find_columns(filling.columns, names) or names)
+        self._closed = [self._why_closed(place) for place in range(len(self.reader.columns))]
+        places = {source: place for place, source in enumerate(self.reader.sources)}
+        self._fillable = {name: places[name] for name in names if name in places and not self._closed[places[name]]}
+        for name in filter(places.__contains__, names):
+            self.report.tallies[name].usual_hole_share = profile.hole_shares[self.reader.columns[places[name]].name]
+        columns = {name: self.reader.columns[place] for name, place in self._fillable.items()}
+        self.words = {name: list(map(str, column.labels)) for name, column in columns.items() if column.labels}
+        """What fills may add to each column of categories."""
+        self.refuse_clashes([name + end for name, column in columns.items() for end in added_suffixes(column, filling)])
+
+    def refuse_clashes(self, added: list[str]) -> None:
+        if clashes := sorted(set(added) & set(self._names)):
+            raise TabfillError(f"the input already has {listed(clashes)}, which would be added; rename or drop it")
+
+    def fill(self, rows: Rows) -> Edits:
+        return self.start_fill(rows)()
+
+    def start_fill(self, rows: Rows) -> Callable[[], Edits]:
+        """Read a batch, and return the rest of its work, which may run while the next batch is read."""
+        plan = self._plan(rows, is_counted=True)
+        # Training, if it is still due, must run here, where Ctrl-C reaches it.
+        return partial(self._finish_fill, rows, plan, self.predictor.load() if plan.for_model.any() else None)
+
+    def _finish_fill(self, rows: Rows, plan: Plan, model: MatrixFiller | None) -> Edits:
+        completed = predict.certain(plan)
+        if model is not None:
+            completed = predict.best_guesses(plan, self._encoding, model, self.predictor.runtime, self._filling)
+        if self._filling.min_confidence is not None:
+            plan = plan.leaving(completed.confidence < self._filling.min_confidence, "unsure")
+        return self._edits(rows, plan, completed, is_counted=True)
+
+    def draw(self: "Filler[Ensemble]", rows: Rows, number: int, seed: int) -> Edits:
+        """The report describes draw 1. Draw 0 is the rows as they are, with every hole empty."""
+        if not number:
+            return self._emptied(rows)
+        plan = self._plan(rows, is_counted=number == 1)
+        completed = predict.certain(plan)
+        if plan.for_model.any():
+            model = self.predictor.load()
+            if model.method.draws_from_noise and NARROW_DRAWS not in self.report.notes:
+                self.report.notes.append(NARROW_DRAWS)
+            completed = predict.draw(plan, self._encoding, model, self.predictor.runtime, seed, number, rows.start)
+        return self._edits(rows, plan, completed, is_counted=number == 1)
+
+    def long_draw(self: "Filler[Ensemble]", rows: Rows, number: int, seed: int) -> Edits:
+        """A draw in mice's long format."""
+        edits, count = self.draw(rows, number, seed), rows.frame.height
+        labels = (np.full(count, number), np.arange(rows.start + 1, rows.start + count + 1))
+        edits.before = [pl.Series(name, values) for name, values in zip(DRAW_COLUMNS, labels, strict=True)]
+        return edits
+
+    def _emptied(self, rows: Rows) -> Edits:
+        values, holes = self.reader.read(rows)
+        plan = Plan(self.reader.columns, values, np.zeros_like(holes), np.zeros_like(holes), {})
+        edits = self._edits(rows, plan, predict.certain(plan), is_counted=False)
+        types = dict(rows.frame.schema) | {name: cells.dtype for name, (_, cells) in edits.cells.items()}
+        empty = self.reader.by_source(holes)
+        empty |= {name: self.reader.other_holes(rows, name) for name in self.reader.others if rows.from_text}
+        return Edits(emptying(empty, types).cells, after=edits.after)
+
+    def _why_closed(self, place: int) -> str | None:
+        column = self.reader.columns[place]
+        if self.reader.sources[place] not in self._chosen:
+            return "not_chosen"
+        if column.name == self.predictor.profile.schema.label:
+            return "label"
+        return "date" if column.kind == "date" and not self._filling.fill_all else None
+
+    def _plan(self, rows: Rows, is_counted: bool) -> Plan:
+        grid = self.reader.read(rows)
+        plan = plan_fill(self.predictor.profile, list(self.reader.columns), grid, self._closed, self._filling.fill_all)
+        if is_counted:
+            count_input(self.report, self.reader, rows, grid, plan.values, self._chosen)
+        return plan
+
+    def _edits(self, rows: Rows, plan: Plan, completed: predict.Completed, is_counted: bool) -> Edits:
+        destinations = [
+            Destination(place, name, self.reader.target_type(rows, place)) for name, place in self._fillable.items()
+        ]
+        edits = spell(plan, completed, destinations, self._filling)
+        if is_counted:
+            count_fills(self.report, self.reader, plan, edits)
+        return edits

@@ -1,0 +1,53 @@
+"""The second stage: train a model on a profiled table. JAX is imported only here, and only when called."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from tabfill.checkpoint.archive import damaged
+from tabfill.checkpoint.manifest import FORMAT_VERSION, FittedModel, Manifest, Training
+from tabfill.errors import TabfillError
+from tabfill.model.layout import choose_knot_count
+from tabfill.model.methods.registry import find_method
+from tabfill.model.runtime.devices import Runtime
+from tabfill.pipeline.encoding import Encoding
+from tabfill.pipeline.profile import Profiled
+
+if TYPE_CHECKING:
+    from tabfill.model.prediction.ensemble import Ensemble
+
+Progress = Callable[[float], None]
+
+
+def fit_model(profiled: Profiled, seed: int, runtime: Runtime, progress: Progress = lambda _: None) -> FittedModel:
+    profile = profiled.profile
+    modelling, encoding = profile.modelling, Encoding(profile.schema)
+    if not profile.rows:
+        raise TabfillError("the input has no rows")
+    if all(column.name == profile.schema.label for column in encoding.columns):
+        raise TabfillError("no column holds numbers, categories or dates to learn from; tabfill inspect says why")
+    from tabfill.model.training.fit import fit_ensemble
+
+    progress(0)
+    matrix = encoding.matrix(profiled.values)
+    layout = encoding.layout(choose_knot_count(matrix[:, : encoding.numbers]))
+    ensemble, errors, curves = fit_ensemble(
+        modelling.method, modelling.effort, modelling.settings, matrix, layout, seed, runtime, progress
+    )
+    in_own_units = [
+        (pair[0] * column.unit, pair[1] * column.unit) if (pair := errors[position]) else None
+        for column, position in zip(encoding.columns, encoding.positions, strict=True)
+    ]
+    training = Training(seed, ensemble.method.settings(), layout.knots, in_own_units)
+    return FittedModel(Manifest("tabfill", FORMAT_VERSION, profile, training), ensemble.arrays(), tuple(curves))
+
+
+def build_ensemble(model: FittedModel, runtime: Runtime, name: str = "the model") -> "Ensemble":
+    from tabfill.model.prediction.ensemble import Ensemble
+
+    profile, training = model.manifest.profile, model.manifest.training
+    kind = find_method(profile.modelling.method)
+    try:
+        method = kind(Encoding(profile.schema).layout(training.knots), **kind.parse_settings(training.settings))
+        return Ensemble.from_arrays(method, model.arrays, runtime)
+    except ValueError as problem:
+        raise damaged(name, problem) from None

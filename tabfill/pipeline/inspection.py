@@ -1,0 +1,82 @@
+"""What tabfill sees in a table or a model, as plain data."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from tabfill.checkpoint.manifest import Manifest, Profile
+from tabfill.columns.base import UnusedColumn
+from tabfill.columns.numbers import NumberColumn
+from tabfill.columns.reader import SchemaReader
+from tabfill.columns.schema import Schema
+from tabfill.errors import listed, quoted
+from tabfill.options import Reading
+from tabfill.pipeline.report import is_padding, sentinel_warning
+from tabfill.tables.batches import Batch
+
+
+def describe_table(profile: Profile, batches: Iterable[Batch]) -> dict[str, Any]:
+    schema = profile.schema
+    reader, missing = SchemaReader(schema, schema.names, Reading(), profile.reading, {}), dict.fromkeys(schema.names, 0)
+    for rows in (batch.rows() for batch in batches):
+        for column, count in zip(schema.used, reader.read(rows).holes.sum(axis=0).tolist(), strict=True):
+            missing[column.name] += count
+        for name in reader.others:
+            missing[name] += int(reader.other_holes(rows, name).sum())
+    return _describe(profile, missing)
+
+
+def describe_model(manifest: Manifest) -> dict[str, Any]:
+    profile, training = manifest.profile, manifest.training
+    used = [column.name for column in profile.schema.used]
+    missing = {name: round(share * profile.rows) for name, share in profile.hole_shares.items()}
+    document = _describe(profile, missing)
+    errors = dict(zip(used, training.errors, strict=True))
+    for column in document["columns"]:
+        column["held_out_error"], column["plain_error"] = errors.get(column["name"]) or (None, None)
+    model = {
+        "method": profile.modelling.method,
+        "effort": profile.modelling.effort,
+        "seed": training.seed,
+        "settings": training.settings,
+    }
+    return {"format_version": manifest.format_version, **model, **document}
+
+
+def _describe(profile: Profile, missing: dict[str, int]) -> dict[str, Any]:
+    schema, used = profile.schema, profile.schema.used
+    notes = {column.name: [column.describe()] for column in schema.columns}
+    if schema.label and any(column.name == schema.label for column in used):
+        notes[schema.label] = ["the label: an input, never filled"]
+    # Of several rules for a column, the first is the best.
+    for target, holes in {holes.column: holes for holes in reversed(schema.structural)}.items():
+        cause = used[holes.cause]
+        value = cause.labels[int(holes.value)] if cause.labels else holes.value
+        shown = quoted(value) if isinstance(value, str) else f"{value:g}"
+        notes[used[target].name].append(f"does not apply where {quoted(cause.name)} is {shown}")
+    for target, relation in {relation.target: relation for relation in reversed(profile.relations)}.items():
+        notes[used[target].name].append(f"{relation.verb} {listed(used[source].name for source in relation.sources)}")
+    columns = [
+        {
+            "name": column.name,
+            "kind": column.kind,
+            "missing": missing[column.name],
+            "used": not isinstance(column, UnusedColumn),
+            "note": "; ".join(notes[column.name]),
+        }
+        for column in profile.schema.columns
+        if not is_padding(column.name, missing[column.name], profile.rows)
+    ]
+    return {"rows": profile.rows, "columns": columns}
+
+
+def fit_warnings(schema: Schema) -> list[str]:
+    """What `impute` would report of the same file, but `fit` would otherwise leave unsaid."""
+    numbers = [column for column in schema.columns if isinstance(column, NumberColumn)]
+    sentinels = dict.fromkeys(value for column in numbers for value in column.sentinels)
+    lines = [
+        sentinel_warning(value, [column.name for column in numbers if value in column.sentinels]) for value in sentinels
+    ]
+    empty = [column.name for column in schema.columns if column.kind == "empty" and not is_padding(column.name, 1, 1)]
+    if empty:
+        lines.append(f"the model cannot fill {listed(empty)}, which had no values to learn from")
+    return lines

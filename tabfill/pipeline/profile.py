@@ -1,0 +1,27 @@
+"""The first stage: what a table's columns are, and which rules its rows keep."""
+
+from typing import NamedTuple
+
+from tabfill.checkpoint.manifest import Profile
+from tabfill.columns.base import Values
+from tabfill.columns.rules.relations import find_relations
+from tabfill.columns.schema import inliers, learn_schema
+from tabfill.model.methods.registry import METHODS
+from tabfill.options import Modelling, Reading
+from tabfill.tables.batches import Rows
+
+
+class Profiled(NamedTuple):
+    profile: Profile
+    values: Values
+    """The sample's inliers, to train on."""
+    notes: list[str]
+    """Decisions that the user should hear of."""
+
+
+def profile_table(sample: Rows, rows: int, reading: Reading, modelling: Modelling) -> Profiled:
+    learned = learn_schema(sample, reading, modelling, METHODS[modelling.method].takes_label)
+    schema = learned.schema
+    values = inliers(schema.used, learned.grid.values)
+    relations = find_relations(schema.used, values, schema.label, learned.traits)
+    return Profiled(Profile(rows, reading, modelling, schema, learned.hole_shares, relations), values, learned.notes)

@@ -1,0 +1,236 @@
+"""The record of a fill: what was filled, what was left and why, and how the file differs from the model's history."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from tabfill.errors import CheckFailed, listed, quoted
+from tabfill.tables.batches import is_nameless
+from tabfill.tables.copied import CopiedLines
+
+REASONS = {
+    "does_not_apply": "the column does not apply to these rows (--fill-all fills them)",
+    "date": "dates and times (--fill-all fills them)",
+    "ambiguous_date": "dates whose day and month are unclear (--date-format and --fill-all fill them)",
+    "text": "ids and text are never invented (--type COL=continuous or COL=categorical fills them)",
+    "other_type": "nested, binary and duration columns only pass through",
+    "label": "the label is never filled (drop --label to fill it)",
+    "empty": "the column had no values to learn from (fit on a file that has some, and give it with -m)",
+    "unsure": "the model is less sure than --min-confidence",
+    "type": "the column's type cannot hold the fill (--format csv can)",
+    "partition": "it is a folder's name (write the table without that partition to fill it)",
+    "not_in_model": "the model does not know the column (fit again to include it)",
+    "ignored": "left out by --ignore",
+    "not_chosen": "not among --columns",
+}
+ASKED_FOR = ("ignored", "not_chosen")
+FAIL_STRICT = ("does_not_apply", "empty", "unsure", "type", "partition")
+
+
+@dataclass
+class Sighting:
+    """Cells of one odd sort, with the first as an example."""
+
+    count: int = 0
+    row: int = 0
+    example: str = ""
+    """Empty where the cell could be personal."""
+
+    def describe(self, column: str) -> str:
+        return (f"{quoted(self.example)} in " if self.example else "") + f"{quoted(column)}, row {self.row}"
+
+
+@dataclass
+class Tally:
+    name: str
+    missing: int = 0
+    filled: int = 0
+    exact: int = 0
+    left: Counter[str] = field(default_factory=Counter)
+    unreadable: Sighting = field(default_factory=Sighting)
+    unseen: Sighting = field(default_factory=Sighting)
+    outliers: Sighting = field(default_factory=Sighting)
+    sentinels: Counter[float] = field(default_factory=Counter)
+    out_of_range: int = 0
+    usual_hole_share: float | None = None
+
+    @property
+    def unknown(self) -> int:
+        return self.missing + self.unreadable.count
+
+
+def is_padding(name: str, missing: int, rows: int) -> bool:
+    """Whether a column is nameless and empty, as a separator at the end of each line makes it."""
+    return missing == rows > 0 and is_nameless(name)
+
+
+def sentinel_warning(value: float, names: list[str]) -> str:
+    return (
+        f"{value:.12g} looks like a code for a hole in {listed(names)}; "
+        f"it is kept, and hidden from the model; --na {value:.12g} makes it a hole"
+    )
+
+
+def _some(entries: list[str], limit: int = 6) -> str:
+    return ", ".join(entries[:limit]) + (f" and {len(entries) - limit} more" if len(entries) > limit else "")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@dataclass
+class Report:
+    tallies: dict[str, Tally]
+    has_history: bool
+    """The model was fitted on another file, so this one can have drifted."""
+    notes: list[str] = field(default_factory=list)
+    rows: int = 0
+    copied: CopiedLines = field(default_factory=CopiedLines)
+    encoding_is_assumed: bool = False
+
+    @property
+    def columns(self) -> list[Tally]:
+        return [tally for tally in self.tallies.values() if not is_padding(tally.name, tally.missing, self.rows)]
+
+    def drift(self) -> list[dict[str, Any]]:
+        found = []
+        for tally in self.columns if self.has_history else ():
+            signs = {}
+            if tally.unseen.count:
+                example = (
+                    f"like {quoted(tally.unseen.example)}" if tally.unseen.example else f"as in row {tally.unseen.row}"
+                )
+                hint = " (if its letters are wrong, give --encoding)" if self.encoding_is_assumed else ""
+                words = f"has {_count(tally.unseen.count, 'cell')} of new categories, {example}{hint}"
+                signs["new_categories"] = tally.unseen.count, words
+            if tally.outliers.count or tally.out_of_range > max(4, 0.05 * self.rows):
+                signs["out_of_range"] = (
+                    tally.out_of_range,
+                    f"has {_count(tally.out_of_range, 'value')} outside the fitted range",
+                )
+            if tally.unreadable.count > self.rows / 2:
+                signs["unreadable"] = (
+                    tally.unreadable.count,
+                    f"has {_count(tally.unreadable.count, 'cell')} that cannot be read",
+                )
+            share, usual = tally.missing / max(1, self.rows), tally.usual_hole_share
+            if usual is not None and (share - usual > 0.5 or share == 1) and self.rows >= (3 if share == 1 else 10):
+                signs["suddenly_empty"] = tally.missing, f"is {share:.0%} empty, against {usual:.0%} at fit"
+            found += [
+                {"column": tally.name, "kind": kind, "cells": cells, "message": f"{quoted(tally.name)} {words}"}
+                for kind, (cells, words) in signs.items()
+            ]
+        return found
+
+    def warnings(self) -> list[str]:
+        lines, columns = self.notes + self.copied.warnings(), self.columns
+        for reason, why in REASONS.items():
+            left = {tally.name: tally.left[reason] for tally in columns if tally.left[reason]}
+            if left and reason not in ASKED_FOR:
+                where = _some(
+                    [f"{quoted(name)} ({count:,})" if len(left) > 1 else quoted(name) for name, count in left.items()]
+                )
+                lines.append(f"{_count(sum(left.values()), 'hole')} left in {where}: {why}")
+        for value in dict.fromkeys(value for tally in columns for value in +tally.sentinels):
+            lines.append(sentinel_warning(value, [tally.name for tally in columns if tally.sentinels[value]]))
+        sorts = {
+            "unreadable": "cannot be read as their column's kind",
+            "outliers": "lie far beyond their column's other values",
+        }
+        for sort, what in list(sorts.items())[: 1 if self.has_history else 2]:
+            seen = [(tally.name, getattr(tally, sort)) for tally in columns if getattr(tally, sort).count]
+            if seen:
+                examples = _some([first.describe(name) for name, first in seen], 4)
+                total = sum(first.count for _, first in seen)
+                lines.append(
+                    f"cells that {what} are kept, and hidden from the model ({total:,} in all): "
+                    f"{examples}; --na makes them holes"
+                )
+        if drift := self.drift():
+            lines.append(
+                "the file has drifted from the model's history: " + _some([entry["message"] for entry in drift])
+            )
+        return lines
+
+    def as_json(self) -> dict[str, Any]:
+        columns = [
+            {
+                "name": one.name,
+                "missing": one.missing,
+                "filled": one.filled,
+                "exact": one.exact,
+                "left": dict(+one.left),
+            }
+            for one in self.columns
+        ]
+        totals = {
+            "filled": sum(one.filled for one in self.columns),
+            "left": sum(one.left.total() for one in self.columns),
+        }
+        findings = {"copied": self.copied.as_json(), "drift": self.drift(), "warnings": self.warnings()}
+        return {"rows": self.rows, **totals, "columns": columns, **findings}
+
+    def check(self, strict: bool, max_missing: float | None) -> None:
+        if max_missing is not None:
+            if self.copied.counts["padding"] and not self.rows:
+                raise CheckFailed(f"--max-missing {max_missing:g}: every row is empty")
+            watched = [tally for tally in self.columns if not any(tally.left[reason] for reason in ASKED_FOR)]
+            if over := [
+                f"{quoted(tally.name)} is {tally.unknown / self.rows:.1%} empty or unreadable"
+                for tally in watched
+                if tally.unknown > max_missing * self.rows + 1e-9
+            ]:
+                raise CheckFailed(f"--max-missing {max_missing:g}: {_some(over)}")
+        if strict and self.copied.counts["doubtful"]:
+            raise CheckFailed(f"--strict: {self.copied.describe('doubtful')}: perhaps a row, but not filled")
+        if strict and (
+            left := [(tally, reason) for tally in self.columns for reason in FAIL_STRICT if tally.left[reason]]
+        ):
+            where = _some([f"{quoted(tally.name)} ({tally.left[reason]:,})" for tally, reason in left])
+            raise CheckFailed(f"--strict: holes remain in {where}: {REASONS[left[0][1]]}")
+
+
+@dataclass
+class FolderReport:
+    """The reports on several files, each under its path."""
+
+    files: dict[str, Report] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)
+
+    def pooled(self) -> Report:
+        """The counts of all the files, for totals."""
+        total = Report({}, has_history=False, rows=sum(report.rows for report in self.files.values()))
+        for one in (tally for report in self.files.values() for tally in report.columns):
+            tally = total.tallies.setdefault(one.name, Tally(one.name))
+            tally.missing += one.missing
+            tally.filled += one.filled
+            tally.exact += one.exact
+            tally.left += one.left
+        return total
+
+    def warnings(self) -> list[str]:
+        paths_by_warning: dict[str, list[str]] = {}
+        for path, report in self.files.items():
+            for warning in report.warnings():
+                paths_by_warning.setdefault(warning, []).append(quoted(path, 200))
+        lines = [f"{_some(paths, 3)}: {warning}" for warning, paths in paths_by_warning.items()]
+        if self.skipped:
+            lines.append("skipped, as hidden or no table: " + _some([quoted(path, 200) for path in self.skipped]))
+        return lines
+
+    def as_json(self) -> dict[str, Any]:
+        files = [{"file": path, **report.as_json()} for path, report in self.files.items()]
+        by_file = {
+            key: [{"file": file["file"], **entry} for file in files for entry in file[key]]
+            for key in ("copied", "drift")
+        }
+        others = {"warnings": self.warnings(), "files": files, "skipped": self.skipped}
+        return self.pooled().as_json() | by_file | others
+
+    def check(self, strict: bool, max_missing: float | None) -> None:
+        for path, report in self.files.items():
+            try:
+                report.check(strict, max_missing)
+            except CheckFailed as problem:
+                raise CheckFailed(f"{quoted(path, 200)}: {problem}") from None
