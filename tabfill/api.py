@@ -123,15 +123,8 @@ def fit(
     reading = Reading(decimal=decimal, date_format=date_format, na=as_tuple(na), keep=as_tuple(keep))
     chosen = {name: str(value) for name, value in (settings or {}).items()}
     ends = {str(name): (_end(low), _end(high)) for name, (low, high) in (bounds or {}).items()}
-    modelling = Modelling(
-        as_tuple(ignore),
-        {str(name): kind for name, kind in (types or {}).items()},
-        ends,
-        None if label is None else str(label),
-        method,
-        effort,
-        chosen,
-    )
+    kinds, target = {str(name): kind for name, kind in (types or {}).items()}, None if label is None else str(label)
+    modelling = Modelling(as_tuple(ignore), kinds, ends, target, method, effort, chosen)
     sample, rows = sample_rows(split_rows(whole_table(to_polars(frame))), seed)
     profiled, runtime = profile_table(sample, rows, reading, modelling), Runtime(device, threads)
     return Imputer(fit_model(profiled, int(seed), runtime), runtime, notes=profiled.notes)

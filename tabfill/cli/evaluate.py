@@ -8,26 +8,12 @@ from typing import Annotated
 
 import typer
 
-from tabfill.cli import display, process
-from tabfill.cli.flags import (
-    Columns,
-    HidingFlags,
-    Input,
-    Json,
-    ModellingFlags,
-    ModelPath,
-    Quiet,
-    ReadingFlags,
-    RuntimeFlags,
-    Seed,
-    grouped,
-    number_list,
-)
+from tabfill.cli import display, flags, process
 from tabfill.errors import CheckFailed, UsageError, unknown_name
 from tabfill.evaluation import ALL_METHODS, BASELINES
 from tabfill.options import Filling
 
-_protocol, _scoring = partial(grouped, "Protocol"), partial(grouped, "Scoring")
+_protocol, _scoring = partial(flags.grouped, "Protocol"), partial(flags.grouped, "Scoring")
 
 
 @dataclass
@@ -80,19 +66,19 @@ def _methods(given: list[str] | None) -> tuple[str, ...]:
 
 def evaluate(
     context: typer.Context,
-    path: Input = None,
-    model: ModelPath = None,
-    columns: Columns = None,
+    path: flags.Input = None,
+    model: flags.ModelPath = None,
+    columns: flags.Columns = None,
     *,
-    hiding: HidingFlags,
+    hiding: flags.HidingFlags,
     protocol: ProtocolFlags,
     scoring: ScoringFlags,
-    reading: ReadingFlags,
-    modelling: ModellingFlags,
-    seed: Seed = 0,
-    running: RuntimeFlags,
-    quiet: Quiet = False,
-    as_json: Json = False,
+    reading: flags.ReadingFlags,
+    modelling: flags.ModellingFlags,
+    seed: flags.Seed = 0,
+    running: flags.RuntimeFlags,
+    quiet: flags.Quiet = False,
+    as_json: flags.Json = False,
 ) -> None:
     """Hide known cells, fill them and score the fills, to tell how far they can be trusted.
 
@@ -116,7 +102,8 @@ def evaluate(
     options, wishes, runtime = reading.options(), modelling.options(), running.start()
     interval = Filling(interval=0.9 if scoring.interval is None else scoring.interval).interval or 0.9
     rows, features = [
-        tuple(map(int, number_list(f"--{name}", getattr(protocol, name), 1, 10**9))) for name in ("rows", "features")
+        tuple(map(int, flags.number_list(f"--{name}", getattr(protocol, name), 1, 10**9)))
+        for name in ("rows", "features")
     ]
     rates, mechanism, chosen = hiding.rates(), hiding.chosen_mechanism(), tuple(columns or ())
     from tabfill.cli import steps
@@ -140,22 +127,9 @@ def evaluate(
             profile = fitted.manifest.profile if fitted else None
             like = None if hiding.like is None else steps.read_sample(hiding.like, options, seed)
             methods = (profile.modelling.method,) if profile else methods
+            sweeps = protocol.folds, protocol.repeats or 1, rows, features
             design = loops.Design(
-                methods,
-                options,
-                wishes,
-                runtime,
-                chosen,
-                mechanism,
-                rates,
-                like,
-                protocol.folds,
-                protocol.repeats or 1,
-                rows,
-                features,
-                interval,
-                seed,
-                fitted,
+                methods, options, wishes, runtime, chosen, mechanism, rates, like, *sweeps, interval, seed, fitted
             )
             evaluation = loops.evaluate(
                 steps.read_sample(path, options, seed, profile), design, partial(advance, "Evaluating")

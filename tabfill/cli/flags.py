@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
+from msgspec import structs
 from typer import Argument, Option
 
 from tabfill.errors import UsageError, quoted, unknown_name
@@ -16,6 +17,15 @@ from tabfill.evaluation import MECHANISMS
 from tabfill.model.methods.registry import METHODS
 from tabfill.model.runtime.devices import Runtime
 from tabfill.options import KINDS, Modelling, Reading
+
+
+def grouped(panel: str, *names: str, metavar: str | None = None, text: str, **rest: Any) -> Any:
+    return Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False, **rest)
+
+
+_reading, _modelling, _running = (functools.partial(grouped, panel) for panel in ("Reading", "Modelling", "Running"))
+_hiding = functools.partial(grouped, "Hiding")
+
 
 Input = Annotated[
     str | None,
@@ -32,33 +42,11 @@ Format = Annotated[
     Literal["csv", "parquet"] | None,
     Option("--format", help="The output's format, if not what -o names or the input has."),
 ]
-Seed = Annotated[
-    int,
-    Option(
-        "--seed",
-        min=0,
-        max=2**63 - 1,
-        metavar="N",
-        help="The same seed gives the same result.",
-        rich_help_panel="Running",
-    ),
-]
-Quiet = Annotated[
-    bool, Option("--quiet", "-q", help="Print nothing but errors on standard error.", rich_help_panel="Running")
-]
+Seed = Annotated[int, _running("--seed", min=0, max=2**63 - 1, metavar="N", text="Repeats a result; 0 by default.")]
+Quiet = Annotated[bool, _running("--quiet", "-q", text="Print nothing but errors on standard error.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.", rich_help_panel="Running")]
 
 _DELIMITER_NAMES = {"\\t": "\t", "tab": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|", "bar": "|"}
-
-
-def grouped(panel: str, *names: str, metavar: str | None = None, text: str, **rest: Any) -> Any:
-    return Option(*names, metavar=metavar, help=text, rich_help_panel=panel, show_default=False, **rest)
-
-
-_reading, _modelling, _running = (functools.partial(grouped, panel) for panel in ("Reading", "Modelling", "Running"))
-
-
-_hiding = functools.partial(grouped, "Hiding")
 
 
 @dataclass
@@ -89,16 +77,8 @@ class ReadingFlags:
 
     def options(self) -> Reading:
         delimiter = _DELIMITER_NAMES.get((self.delimiter or "").lower(), self.delimiter)
-        return Reading(
-            delimiter,
-            self.encoding,
-            self.header,
-            self.skip_rows,
-            self.decimal,
-            self.date_format,
-            tuple(self.na or ()),
-            tuple(self.keep or ()),
-        )
+        parsed: dict[str, Any] = {"delimiter": delimiter, "na": tuple(self.na or ()), "keep": tuple(self.keep or ())}
+        return Reading(**dataclasses.asdict(self) | parsed)
 
 
 @dataclass
@@ -136,18 +116,10 @@ class ModellingFlags(ColumnFlags):
     ] = None
 
     def options(self) -> Modelling:
-        plain = super().options()
         bounds = {name: _range(name, ends) for name, ends in _pairs("--bounds", self.bounds).items()}
-        method = self.method[-1] if self.method else "blend"
-        return Modelling(
-            plain.ignore,
-            plain.types,
-            bounds,
-            plain.label,
-            method,
-            self.effort or "standard",
-            _pairs("--set", self.settings),
-        )
+        method, effort = self.method[-1] if self.method else "blend", self.effort or "standard"
+        settings = _pairs("--set", self.settings)
+        return structs.replace(super().options(), bounds=bounds, method=method, effort=effort, settings=settings)
 
     def refuse_beside_model(self) -> None:
         flags = {"types": "type", "settings": "set"}

@@ -7,20 +7,7 @@ from typing import Annotated
 
 import typer
 
-from tabfill.cli import display, process
-from tabfill.cli.flags import (
-    Columns,
-    Format,
-    Json,
-    ModellingFlags,
-    ModelPath,
-    Output,
-    Quiet,
-    ReadingFlags,
-    RuntimeFlags,
-    Seed,
-    grouped,
-)
+from tabfill.cli import display, flags, process
 from tabfill.errors import UsageError
 from tabfill.options import Filling
 
@@ -32,7 +19,7 @@ Inputs = Annotated[
         show_default=False,
     ),
 ]
-_filling, _checking = partial(grouped, "Filling"), partial(grouped, "Checking")
+_filling, _checking = partial(flags.grouped, "Filling"), partial(flags.grouped, "Checking")
 
 
 @dataclass
@@ -89,19 +76,19 @@ class CheckingFlags:
 def impute(
     context: typer.Context,
     paths: Inputs = None,
-    output: Output = None,
-    model: ModelPath = None,
-    columns: Columns = None,
-    output_format: Format = None,
+    output: flags.Output = None,
+    model: flags.ModelPath = None,
+    columns: flags.Columns = None,
+    output_format: flags.Format = None,
     *,
     filling: FillingFlags,
     checking: CheckingFlags,
-    reading: ReadingFlags,
-    modelling: ModellingFlags,
-    seed: Seed = 0,
-    running: RuntimeFlags,
-    quiet: Quiet = False,
-    as_json: Json = False,
+    reading: flags.ReadingFlags,
+    modelling: flags.ModellingFlags,
+    seed: flags.Seed = 0,
+    running: flags.RuntimeFlags,
+    quiet: flags.Quiet = False,
+    as_json: flags.Json = False,
 ) -> None:
     """Fill a table's holes, with a saved model or one fitted on the table itself.
 

@@ -34,36 +34,21 @@ def inspect(
             manifest = read_checkpoint(source.seekable(), source.name).manifest
             document, trust, notes = describe_model(manifest), column_trust(manifest), []
             title = "A {method} model in format {format_version}, fitted on {rows:,} rows".format_map(document)
-            footnotes = [
-                FOOTNOTE,
-                "Settings: " + " ".join(f"{name}={value}" for name, value in document["settings"].items()),
-            ]
+            settings = " ".join(f"{name}={value}" for name, value in document["settings"].items())
+            footnotes = [FOOTNOTE, f"Settings: {settings}"]
         else:
             table = open_table(source, options)
             profiled = steps.profile_input(table, options, wishes, seed)
             document, trust, footnotes = describe_table(profiled.profile, table.batches()), {}, []
-            title, notes = (
-                f"{document['rows']:,} rows, {len(document['columns']):,} columns",
-                [*steps.notes_on(table), *profiled.notes, *fit_warnings(profiled.profile.schema)],
-            )
+            title = f"{document['rows']:,} rows, {len(document['columns']):,} columns"
+            notes = [*steps.notes_on(table), *profiled.notes, *fit_warnings(profiled.profile.schema)]
     if as_json:
         display.print_json(document)
     else:
-        lines = [
-            (
-                one["name"],
-                one["kind"],
-                f"{one['missing']:,}",
-                "yes" if one["used"] else "no",
-                *(trust.get(one["name"], ("", "", "")) if trust else ()),
-                one["note"],
-            )
-            for one in document["columns"]
-        ]
-        display.show_table(
-            title,
-            ("column", "kind", ">holes", "used", *(HEADINGS if trust else ()), "note"),
-            lines,
-            footnotes=footnotes,
-        )
+        lines, blank = [], ("", "", "") if trust else ()
+        for one in document["columns"]:
+            facts = one["name"], one["kind"], f"{one['missing']:,}", "yes" if one["used"] else "no"
+            lines.append((*facts, *trust.get(one["name"], blank), one["note"]))
+        headings = ("column", "kind", ">holes", "used", *(HEADINGS if trust else ()), "note")
+        display.show_table(title, headings, lines, footnotes=footnotes)
     display.say_all(notes, quiet)

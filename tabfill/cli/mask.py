@@ -61,15 +61,8 @@ def mask(
         ]
         targets[0].refuse_losses(table)
         like = None if hiding.like is None else steps.read_sample(hiding.like, options, seed)
-        masking = Masking(
-            options,
-            wishes,
-            tuple(columns or ()),
-            hiding.chosen_mechanism() or "mcar",
-            rates[0] if rates else None,
-            like,
-            seed,
-        )
+        mechanism, rate = hiding.chosen_mechanism() or "mcar", rates[0] if rates else None
+        masking = Masking(options, wishes, tuple(columns or ()), mechanism, rate, like, seed)
         counts = mask_table(table, masking, *targets)
     hidden, observed = (sum(column[key] for column in counts) for key in ("hidden", "observed"))
     if as_json:

@@ -65,11 +65,8 @@ class CategoryColumn(UsedColumn, frozen=True, kw_only=True, tag="category"):
         return self.pooled
 
     def read(self, series: pl.Series, rules: Rules) -> Cells:
-        text = (
-            series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-            if series.dtype.is_float()
-            else series.cast(pl.String)
-        )
+        is_float = series.dtype.is_float()
+        text = series.fill_nan(None).cast(pl.String).str.strip_suffix(".0") if is_float else series.cast(pl.String)
         distinct = text.drop_nulls().unique()
         words, hole = fold(distinct), -1.0
         known = {word: float(code) for code, word in enumerate(fold(pl.Series(self.categories)))}
@@ -100,13 +97,7 @@ class CategoryColumn(UsedColumn, frozen=True, kw_only=True, tag="category"):
             (usual, spellings[word]) for usual, word in zip(self.categories, words, strict=True) if word in spellings
         ]
         # A category that this batch lacks takes the letter case of those that it has.
-        restyle = next(
-            (style for style in (str, str.upper, str.lower, str.title) if all(style(old) == new for old, new in seen)),
-            str,
-        )
-        return structs.replace(
-            self,
-            categories=tuple(
-                spellings.get(word, restyle(usual)) for usual, word in zip(self.categories, words, strict=True)
-            ),
-        )
+        styles = (str, str.upper, str.lower, str.title)
+        restyle = next((style for style in styles if all(style(old) == new for old, new in seen)), str)
+        names = (spellings.get(word, restyle(usual)) for usual, word in zip(self.categories, words, strict=True))
+        return structs.replace(self, categories=tuple(names))

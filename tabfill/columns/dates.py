@@ -2,7 +2,7 @@
 
 import re
 from itertools import product
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -76,11 +76,8 @@ def _candidates(examples: list[str]) -> list[str]:
         return any(re.match(outline + ending, example) for example in examples)
 
     dates = [form for form in _DATES if fits(form, r"(?!\d)")]
-    stamps = (
-        ["".join(parts) for parts in product(dates, (" ", "T", ", "), _CLOCKS, _ZONES)]
-        if any(":" in example for example in examples)
-        else []
-    )
+    has_clock = any(":" in example for example in examples)
+    stamps = ["".join(parts) for parts in product(dates, (" ", "T", ", "), _CLOCKS, _ZONES)] if has_clock else []
     return [form for form in (*dates, *stamps, *_MONTHS, *_CLOCKS, "%H.%M.%S") if fits(form)]
 
 
@@ -111,12 +108,7 @@ def as_written(form: str, text: pl.Series) -> str:
     examples = spread_out(text, 50).str.strip_chars()
     seconds = parse_dates(examples, form)
     examples, seconds = examples.filter(np.isfinite(seconds)), seconds[np.isfinite(seconds)]
-    variants = [
-        form,
-        re.sub("%([dm])", r"%-\1", form),
-        re.sub("%([dmHI])", r"%-\1", form),
-        re.sub("%([HI])", r"%-\1", form),
-    ]
+    variants = [form, *(re.sub(f"%([{fields}])", r"%-\1", form) for fields in ("dm", "dmHI", "HI"))]
     return max(variants, key=lambda variant: int((_format(seconds, variant) == examples).sum()))
 
 
@@ -209,16 +201,10 @@ def describe_dates(name: str, stored_as: str, form: str, seconds: Values) -> Dat
     low, high = float(seconds.min()), float(seconds.max())
     step = next((unit for unit in (7 * DAY, DAY, 3600, 60, 1) if not ((seconds - low) % unit).any()), 0.001)
     cycles = tuple(cycle for cycle, length in CYCLES.items() if step < length < high - low)
-    scale = float(seconds.std()) or 1.0
-    return DateColumn(
-        name=name,
-        kind="date",
-        stored_as=stored_as,
-        format=form,
-        low=low,
-        high=high,
-        centre=float(seconds.mean()),
-        scale=scale,
-        step=step,
-        cycles=cycles,
-    )
+    spread: dict[str, Any] = {
+        "low": low,
+        "high": high,
+        "centre": float(seconds.mean()),
+        "scale": float(seconds.std()) or 1.0,
+    }
+    return DateColumn(name=name, kind="date", stored_as=stored_as, format=form, step=step, cycles=cycles, **spread)

@@ -53,12 +53,8 @@ class SchemaReader:
         for index, (column, name) in enumerate(zip(self.columns, self.sources, strict=True)):
             if name is None:
                 constant = pl.Series([self._constants.get(column.name)], dtype=pl.String)
-                parts.append(
-                    Cells(
-                        column.read(constant, self._rules[column.name]).values.repeat(frame.height),
-                        np.zeros(frame.height, bool),
-                    )
-                )
+                values = column.read(constant, self._rules[column.name]).values
+                parts.append(Cells(values.repeat(frame.height), np.zeros(frame.height, bool)))
                 continue
             if not is_scalar(frame[name].dtype):
                 raise TabfillError(f"the model uses {quoted(name)}, but here it has a type that only passes through")

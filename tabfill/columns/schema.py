@@ -160,15 +160,9 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
         )
         mark, _, doubt = marks.get(name, DecimalMark(reading.decimal))
         own_rules = rules[name]._replace(reading=structs.replace(reading, decimal=mark))
+        wishes = types.get(name), bounds.get(name, (None, None))
         evidence = Evidence(
-            name,
-            series,
-            own_rules,
-            types.get(name),
-            bounds.get(name, (None, None)),
-            None if aside else doubt,
-            name in rows.quoted_markers,
-            has_empty_cells,
+            name, series, own_rules, *wishes, None if aside else doubt, name in rows.quoted_markers, has_empty_cells
         )
         column = evidence.infer()
         if name in bounds and not isinstance(column, NumberColumn):

@@ -156,14 +156,8 @@ def learn_spelling(text: pl.Series, usual: Spelling, fresh: bool) -> Spelling:
     settle("prefix", cells["prefix"])
     settle("suffix", cells["suffix"])
     settle("exponent", [power[:1] for power in cells["power"]])
-    settle(
-        "thousands",
-        [
-            "" if whole.isdigit() else whole[-4]
-            for whole in wholes
-            if len(whole) > 3 and (whole.isdigit() or not whole[-4].isdigit())
-        ],
-    )
+    grouped = (whole for whole in wholes if len(whole) > 3 and (whole.isdigit() or not whole[-4].isdigit()))
+    settle("thousands", ["" if whole.isdigit() else whole[-4] for whole in grouped])
     styles = {"brackets": cells["open"], "before": cells["sign"] + cells["late_sign"], "after": cells["last_sign"]}
     settle("minus", [style for style, signs in styles.items() for sign in signs if sign.strip("+")])
     lengths = sorted(map(len, fractions))
@@ -184,11 +178,8 @@ def format_numbers(values: Values, spelling: Spelling) -> pl.Series:
         return sizes.cast(pl.String)
     if spelling.exponent:
         digits = max(spelling.least_decimals, 1)
-        text = pl.Series(
-            [np.format_float_scientific(size, min_digits=digits).replace("e", spelling.exponent) for size in sizes],
-            dtype=pl.String,
-        )
-        text = text.str.replace(".", spelling.decimal, literal=True)
+        spelled = (np.format_float_scientific(size, min_digits=digits) for size in sizes)
+        text = pl.Series([number.replace("e", spelling.exponent).replace(".", spelling.decimal) for number in spelled])
     else:
         text = _format_plain(sizes, spelling)
     if spelling.prefix or spelling.suffix:

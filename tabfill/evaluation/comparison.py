@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tabfill.columns.base import UnusedColumn, fold, is_scalar
+from tabfill.columns.base import fold, is_scalar
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Schema, learn_schema
 from tabfill.errors import TabfillError, listed
@@ -38,25 +38,11 @@ def compare(
         raise TabfillError(
             f"the input and --truth disagree in {listed(strangers)}; they must be the same rows in the same order"
         )
-    notes = (
-        [f"--filled changed observed cells in {listed(changed)}"]
-        if (changed := [one for one in names if _differs(fills[one], true[one], seen[one])])
-        else []
-    )
+    changed = [one for one in names if _differs(fills[one], true[one], seen[one])]
+    notes = [f"--filled changed observed cells in {listed(changed)}"] if changed else []
     rate = sum(int(cells.sum()) for cells in hidden.values()) / sum(true[one].count() for one in names)
-    result = average(
-        [
-            {
-                "method": name,
-                "rate": round(rate, 4),
-                "mechanism": "given",
-                "rows": count,
-                "features": len(names),
-                "seconds": None,
-                **figures,
-            }
-        ]
-    )
+    facts = {"method": name, "rate": round(rate, 4), "mechanism": "given", "rows": count, "features": len(names)}
+    result = average([facts | {"seconds": None} | figures])
     tables = [
         np.column_stack([cells.to_numpy() for cells in table])
         for table in ([true[one].is_null() for one in names], hidden.values())
@@ -77,11 +63,7 @@ def _all_columns(
         rows = replace(rows, frame=pl.concat([rows.frame, rows.frame.clear(count - rows.frame.height)]))
     if rows.frame.height != count:
         raise TabfillError(f"{role} has {rows.frame.height:,} rows, and --truth has {count:,}")
-    if absent := [
-        column.name
-        for column in schema.columns
-        if match_column(column.name, rows.frame.columns) is None and not isinstance(column, UnusedColumn)
-    ]:
+    if absent := [column.name for column in schema.used if match_column(column.name, rows.frame.columns) is None]:
         raise TabfillError(f"{role} lacks {listed(absent)}")
     reader = SchemaReader(schema, rows.frame.columns, reading, Reading(), {})
     columns = comparable(reader, rows)

@@ -111,15 +111,8 @@ class Experiment:
         believed = dict(zip(hidden, self.believed.T, strict=True))
         for name, true in self.true_columns.items():
             here = hidden[name][scored] & true.filter(scored).is_not_null().to_numpy()
-            compared.append(
-                Compared(
-                    name,
-                    true.filter(scored).filter(here),
-                    filled[name].filter(here),
-                    true.filter(learned & ~hidden[name] & believed[name]).drop_nulls(),
-                    true,
-                )
-            )
+            seen = true.filter(learned & ~hidden[name] & believed[name]).drop_nulls()
+            compared.append(Compared(name, true.filter(scored).filter(here), filled[name].filter(here), seen, true))
             hidden[name] = here
         figures: Figures = score(compared) | {"seconds": seconds}
         if interval is not None:
@@ -149,10 +142,8 @@ class Experiment:
         scored: Flags,
         seed: int,
     ) -> Figures:
-        added, sources = (
-            {column.name: column for column in edits.after},
-            dict(zip((column.name for column in self.reader.columns), self.reader.sources, strict=True)),
-        )
+        added = {column.name: column for column in edits.after}
+        sources = dict(zip((column.name for column in self.reader.columns), self.reader.sources, strict=True))
 
         def interval_ends(suffix: str) -> dict[str, pl.Series]:
             cells = {
@@ -173,11 +164,8 @@ class Experiment:
                 figures |= uncertainty.score_confidence(column.true, column.filled, confidence.filter(here))
             elif column.is_number:
                 figures |= uncertainty.score_interval(column.true, lows[name].filter(here), highs[name].filter(here))
-                figures["scaled_width"] = (
-                    figures["width"] / float(np.ptp(column.everything.drop_nulls().to_numpy()) or 1)
-                    if "width" in figures
-                    else None
-                )
+                span = float(np.ptp(column.everything.drop_nulls().to_numpy()) or 1)
+                figures["scaled_width"] = figures["width"] / span if "width" in figures else None
             figures |= uncertainty.distribution_gap(
                 true[name].filter(here[:DRAWN_ROWS]), drawn[name].filter(here[:DRAWN_ROWS])
             )
@@ -186,9 +174,7 @@ class Experiment:
             for key in ("coverage", "scaled_width", "calibration_gap", "distribution_gap")
         }
         numbers = [name for name, column in true.items() if column.dtype.is_numeric()]
-        tables = (
-            [np.column_stack([table[name].to_numpy() for name in numbers]) for table in (true, drawn)]
-            if numbers
-            else []
-        )
-        return overall | (uncertainty.moment_gaps(*tables) if tables else {})
+        if not numbers:
+            return overall
+        tables = [np.column_stack([table[name].to_numpy() for name in numbers]) for table in (true, drawn)]
+        return overall | uncertainty.moment_gaps(*tables)

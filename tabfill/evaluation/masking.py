@@ -64,13 +64,11 @@ def mask_table(table: Table, masking: Masking, target: Target, record: Target | 
     grid = Grid(values, holes)
     field = make_field(reader, grid, touchable)
     if masking.like is not None:
-        hidden = masks.copy_patterns(
-            field.hideable, holes_like(masking.like, masking.reading, reader.sources), masking.rate, rng
-        )
+        patterns = holes_like(masking.like, masking.reading, reader.sources)
+        hidden = masks.copy_patterns(field.hideable, patterns, masking.rate, rng)
     else:
-        hidden = masks.choose_cells(
-            field, masking.mechanism, masks.DEFAULT_RATE if masking.rate is None else masking.rate, rng
-        )
+        rate = masks.DEFAULT_RATE if masking.rate is None else masking.rate
+        hidden = masks.choose_cells(field, masking.mechanism, rate, rng)
 
     names = [column.name for column in reader.columns]
     writer = target.writer(
@@ -89,11 +87,8 @@ def mask_table(table: Table, masking: Masking, target: Target, record: Target | 
     writer.finish()
     if record:
         marks = dict(zip(names, hidden.T, strict=True))
-        write_frame(
-            record.stream,
-            record.format,
-            frame_of(pl.Series(name, marks.get(name, np.zeros(len(hidden), bool)), pl.Int8) for name in table.names),
-        )
+        columns = (pl.Series(name, marks.get(name, np.zeros(len(hidden), bool)), pl.Int8) for name in table.names)
+        write_frame(record.stream, record.format, frame_of(columns))
     counts = zip(names, field.hideable.sum(axis=0).tolist(), hidden.sum(axis=0).tolist(), strict=True)
     return [
         {"name": name, "observed": observed, "hidden": lost}

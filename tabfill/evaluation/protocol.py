@@ -119,11 +119,9 @@ def _make_experiment(
         reader = SchemaReader(schema, table.frame.columns, design.reading, design.model.manifest.profile.reading, {})
     else:
         learned = learn_schema(table, design.reading, design.modelling)
-        schema = (
-            learned.schema
-            if features is None
-            else _fewer_columns(table, design, [column.name for column in learned.schema.used], features, rng)
-        )
+        schema = learned.schema
+        if features is not None:
+            schema = _fewer_columns(table, design, [column.name for column in schema.used], features, rng)
         reader = plain_reader(schema, design.reading)
         notes += [note for note in learned.notes + fit_warnings(schema) if note not in notes]
     grid, touchable = reader.read(table), touchable_columns(reader, design.columns, schema.label, with_dates=False)
@@ -133,32 +131,21 @@ def _make_experiment(
     believed = ~(np.isnan(cells.values) & is_number)
     cells = cells._replace(hideable=cells.hideable & believed)
     own_holes = grid.holes & touchable
+    is_prescribed = design.mechanism or design.rates or design.rows or design.features
     if design.like is not None:
-        mechanism, hidden = (
-            "like",
-            masks.copy_patterns(cells.hideable, holes_like(design.like, design.reading, reader.sources), rate, rng),
-        )
-    elif (
-        not (design.mechanism or design.rates or design.rows or design.features)
-        and (own_holes & cells.hideable.any(axis=0)).any()
-    ):
+        patterns = holes_like(design.like, design.reading, reader.sources)
+        mechanism, hidden = "like", masks.copy_patterns(cells.hideable, patterns, rate, rng)
+    elif not is_prescribed and (own_holes & cells.hideable.any(axis=0)).any():
         mechanism, hidden = "own patterns", masks.own_patterns(cells.hideable, own_holes, rng)
     else:
         mechanism, rate = design.mechanism or "mcar", masks.DEFAULT_RATE if rate is None else rate
         hidden = masks.choose_cells(cells, mechanism, rate, rng)
     if not hidden.any():
         raise TabfillError("the input has too few observed cells to hide any; raise --rate")
-    facts = {
-        "rate": round(hidden.sum() / cells.hideable.sum(), 4).item() if rate is None else rate,
-        "mechanism": mechanism,
-    }
-    experiment = Experiment(
-        table, reader, grid.holes, hidden, believed, design.reading, None if design.model else schema.label
-    )
-    return experiment, facts | {
-        "rows": table.frame.height,
-        "features": sum(column.name != schema.label for column in reader.columns),
-    }
+    rate = round(hidden.sum() / cells.hideable.sum(), 4).item() if rate is None else rate
+    count, label = sum(column.name != schema.label for column in reader.columns), None if design.model else schema.label
+    facts = {"rate": rate, "mechanism": mechanism, "rows": table.frame.height, "features": count}
+    return Experiment(table, reader, grid.holes, hidden, believed, design.reading, label), facts
 
 
 def _fewer_columns(table: Rows, design: Design, used: list[str], count: int, rng: np.random.Generator) -> Schema:
@@ -180,13 +167,10 @@ def _run_experiment(
     for part in range(design.folds or 1):
         is_test = order % design.folds == part if design.folds else order < TEST_SHARE * count
         learned, scored = (~is_test, is_test) if design.folds else (everything, everything)
-        downstream = (
-            None
-            if experiment.label is None
-            else Downstream(
-                experiment.true_columns, _classes(experiment, experiment.label), is_test, seed, design.runtime.workers
-            )
-        )
+        downstream = None
+        if experiment.label is not None:
+            classes = _classes(experiment, experiment.label)
+            downstream = Downstream(experiment.true_columns, classes, is_test, seed, design.runtime.workers)
         rows = experiment.without_labels(is_test).take(learned)
         for method in design.methods:
             started = time.perf_counter()

@@ -80,10 +80,8 @@ def score(compared: list[Compared]) -> Figures:
         for column in compared
         if len(column.true) and len(column.seen)
     ]
-    ratios, squares = (
-        [column["error"] for column in columns if column["error"] is not None],
-        over_cells(columns, "scaled_rmse", power=2),
-    )
+    ratios = [column["error"] for column in columns if column["error"] is not None]
+    squares = over_cells(columns, "scaled_rmse", power=2)
     return {
         "error": float(np.mean(ratios)) if ratios else None,
         "rmse": squares and squares**0.5,
@@ -94,11 +92,8 @@ def score(compared: list[Compared]) -> Figures:
 
 def over_cells(columns: list[Figures], key: str, power: int = 1) -> float | None:
     having = [column for column in columns if column.get(key) is not None]
-    return (
-        float(np.average([column[key] ** power for column in having], weights=[column["cells"] for column in having]))
-        if having
-        else None
-    )
+    weights = [column["cells"] for column in having]
+    return float(np.average([column[key] ** power for column in having], weights=weights)) if having else None
 
 
 def average(runs: list[Figures]) -> Figures:

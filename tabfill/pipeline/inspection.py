@@ -33,13 +33,8 @@ def describe_model(manifest: Manifest) -> dict[str, Any]:
     errors = dict(zip(used, training.errors, strict=True))
     for column in document["columns"]:
         column["held_out_error"], column["plain_error"] = errors.get(column["name"]) or (None, None)
-    model = {
-        "method": profile.modelling.method,
-        "effort": profile.modelling.effort,
-        "seed": training.seed,
-        "settings": training.settings,
-    }
-    return {"format_version": manifest.format_version, **model, **document}
+    model = {"method": profile.modelling.method, "effort": profile.modelling.effort, "seed": training.seed}
+    return {"format_version": manifest.format_version, **model, "settings": training.settings, **document}
 
 
 def _describe(profile: Profile, missing: dict[str, int]) -> dict[str, Any]:

@@ -54,6 +54,10 @@ class Tally:
     out_of_range: int = 0
     usual_hole_share: float | None = None
 
+    def as_json(self) -> dict[str, Any]:
+        counts = {"missing": self.missing, "filled": self.filled, "exact": self.exact}
+        return {"name": self.name, **counts, "left": dict(+self.left)}
+
     @property
     def unknown(self) -> int:
         return self.missing + self.unreadable.count
@@ -105,15 +109,10 @@ class Report:
                 words = f"has {_count(tally.unseen.count, 'cell')} of new categories, {example}{hint}"
                 signs["new_categories"] = tally.unseen.count, words
             if tally.outliers.count or tally.out_of_range > max(4, 0.05 * self.rows):
-                signs["out_of_range"] = (
-                    tally.out_of_range,
-                    f"has {_count(tally.out_of_range, 'value')} outside the fitted range",
-                )
-            if tally.unreadable.count > self.rows / 2:
-                signs["unreadable"] = (
-                    tally.unreadable.count,
-                    f"has {_count(tally.unreadable.count, 'cell')} that cannot be read",
-                )
+                words = f"has {_count(tally.out_of_range, 'value')} outside the fitted range"
+                signs["out_of_range"] = tally.out_of_range, words
+            if (unreadable := tally.unreadable.count) > self.rows / 2:
+                signs["unreadable"] = unreadable, f"has {_count(unreadable, 'cell')} that cannot be read"
             share, usual = tally.missing / max(1, self.rows), tally.usual_hole_share
             if usual is not None and (share - usual > 0.5 or share == 1) and self.rows >= (3 if share == 1 else 10):
                 signs["suddenly_empty"] = tally.missing, f"is {share:.0%} empty, against {usual:.0%} at fit"
@@ -154,20 +153,9 @@ class Report:
         return lines
 
     def as_json(self) -> dict[str, Any]:
-        columns = [
-            {
-                "name": one.name,
-                "missing": one.missing,
-                "filled": one.filled,
-                "exact": one.exact,
-                "left": dict(+one.left),
-            }
-            for one in self.columns
-        ]
-        totals = {
-            "filled": sum(one.filled for one in self.columns),
-            "left": sum(one.left.total() for one in self.columns),
-        }
+        columns = [one.as_json() for one in self.columns]
+        left = sum(one.left.total() for one in self.columns)
+        totals = {"filled": sum(one.filled for one in self.columns), "left": left}
         findings = {"copied": self.copied.as_json(), "drift": self.drift(), "warnings": self.warnings()}
         return {"rows": self.rows, **totals, "columns": columns, **findings}
 

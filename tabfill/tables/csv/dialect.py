@@ -201,14 +201,8 @@ def _expected_header(rows: list[list[str]], expected: Expectation) -> int | None
 def _header_names(header: list[str], body: list[list[str]]) -> list[str]:
     # R leaves the column of row names out of the header.
     rows = [row for row in body if any(row)]
-    if (
-        len(rows) > 1
-        and all(len(row) == len(header) + 1 for row in rows)
-        and any(row[-1] for row in rows)
-        and len({row[0] for row in rows}) == len(rows)
-    ):
-        return ["", *header]
-    return header
+    are_longer = len(rows) > 1 and all(len(row) == len(header) + 1 for row in rows) and any(row[-1] for row in rows)
+    return ["", *header] if are_longer and len({row[0] for row in rows}) == len(rows) else header
 
 
 def _headless_names(body: list[list[str]], expected: Expectation) -> list[str]:
@@ -216,10 +210,7 @@ def _headless_names(body: list[list[str]], expected: Expectation) -> list[str]:
     width = max(length for length, count in lengths.items() if count > 1 or length == len(body[0]) or len(body) < 10)
     if expected.is_headless:
         return list(numbered(max(len(expected.names), width - (not any(row[width - 1 :] != [""] for row in body)))))
-    while (
-        width > 1
-        and not any(row[width - 1 : width] not in ([], [""]) for row in body)
-        and len(body) < SAMPLE_RECORDS - 1
-    ):
+    is_whole_file = len(body) < SAMPLE_RECORDS - 1
+    while is_whole_file and width > 1 and not any(row[width - 1 : width] not in ([], [""]) for row in body):
         width -= 1
     return list(numbered(width))

@@ -110,10 +110,8 @@ class CsvCopy:
         changes.sort(key=lambda change: change[0])
         rows = np.concatenate([rows for _, rows, _ in changes])
         order = np.argsort(rows, kind="stable")
-        rows, columns = (
-            rows[order],
-            np.repeat([place for place, _, _ in changes], [len(rows) for _, rows, _ in changes])[order],
-        )
+        columns = np.repeat([place for place, _, _ in changes], [len(rows) for _, rows, _ in changes])
+        rows, columns = rows[order], columns[order]
         starts, ends = batch.bounds(columns.clip(0, width - 1), rows)
         starts, ends = np.where(columns == width, ends, starts), np.where(columns < 0, starts, ends)
         texts = pl.concat([cells for _, _, cells in changes])

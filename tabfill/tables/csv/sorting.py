@@ -51,9 +51,11 @@ class LineSorter:
         suspects, is_set_off = np.flatnonzero(~is_plain), np.zeros(len(lines), bool)
         if len(suspects):
             fit, counts = dialect.template.fit(text, records.only(suspects)), records.counts[suspects]
+            is_short = counts < dialect.least_cells
+            is_plain[suspects] = (fit.leads > 0) & ~is_short
             is_set_off = self._set_off(piece, is_plain, suspects[fit.written == 0], follows_gap)
             is_on_top = (self._lines_judged + suspects < MOST_LINES_OF_UNITS) & ~is_plain[0]
-            verdicts[suspects] = judge(fit, counts < dialect.least_cells, is_set_off[suspects], is_on_top)
+            verdicts[suspects] = judge(fit, is_short, is_set_off[suspects], is_on_top)
             may_be_names = (fit.values > 1) & (fit.recurring == 0) & (fit.numbers < fit.values)
             for suspect in suspects[may_be_names]:
                 if self._repeats_header(piece, suspect):
