@@ -34,15 +34,15 @@ def _least_squares(errors: list[Matrix], evidence: Matrix, experts: int) -> Matr
     products = np.stack([np.einsum("arc,brc->ab", error, error, dtype=float) for error in errors])
     products /= np.einsum("jaa->ja", products).min(axis=1)[:, None, None] + 1e-9
     trust = (evidence / (evidence + PRIOR_CELLS))[:, None]
-    own = _minimise(products)
-    pooled = _minimise((products / (np.einsum("jaa->j", products)[:, None, None] + 1e-9)).sum(axis=0, keepdims=True))
+    own = best_shares(products)
+    pooled = best_shares((products / (np.einsum("jaa->j", products)[:, None, None] + 1e-9)).sum(axis=0, keepdims=True))
     # Another column's evidence must not bring in an expert that is far worse on this one.
     pooled = pooled / np.maximum(np.einsum("jaa->ja", products), 1) ** 2 + 1e-12
     weights = trust * own + (1 - trust) * pooled / pooled.sum(axis=1, keepdims=True)
     return np.asarray(weights.T, np.float32)
 
 
-def _minimise(products: Matrix) -> Matrix:
+def best_shares(products: Matrix) -> Matrix:
     """Minimise w·P·w over shares w, for each P, by trading weight between two experts at a time."""
     count, experts, _ = products.shape
     weights = np.eye(experts)[np.einsum("jaa->ja", products).argmin(axis=1)].reshape(count, experts)

@@ -1,0 +1,1 @@
+"""Time and groups: which other rows inform a row."""
