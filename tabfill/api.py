@@ -2,21 +2,28 @@
 
 import io
 import os
-from collections.abc import Iterable, Mapping
-from functools import cache, partial
+from collections.abc import Container, Iterable, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
+
+import polars as pl
+from msgspec import structs
 
 from tabfill.checkpoint.archive import read_checkpoint, write_checkpoint
 from tabfill.checkpoint.manifest import FittedModel
+from tabfill.columns.reader import SchemaReader
+from tabfill.context.keys import ROW_ORDER
 from tabfill.errors import UsageError
 from tabfill.model.runtime.devices import Runtime
-from tabfill.options import Filling, Modelling, Reading, as_tuple
-from tabfill.pipeline.fill import DRAW_COLUMNS, Filler, Predictor
-from tabfill.pipeline.fit import build_ensemble, fit_model
-from tabfill.pipeline.profile import profile_table
+from tabfill.options import Filling, Modelling, Reading, as_tuple, find_columns
+from tabfill.pipeline.fill import DRAW_COLUMNS, Filler
+from tabfill.pipeline.fit import fit_model
+from tabfill.pipeline.profile import Profiled, profile_table
 from tabfill.pipeline.report import Report
+from tabfill.pipeline.series.loading import saved_predictor
+from tabfill.pipeline.series.survey import History
 from tabfill.tables.batches import Rows, join_edits, split_rows, whole_table
-from tabfill.tables.frames import edit_frame, stack_frames, to_polars
+from tabfill.tables.frames import edit_frame, index_levels, stack_frames, to_polars
 from tabfill.tables.output import whole_or_absent
 from tabfill.tables.sampling import sample_rows
 
@@ -34,9 +41,7 @@ class Imputer:
         self, model: FittedModel, runtime: Runtime, name: str = "the model", notes: Iterable[str] = ()
     ) -> None:
         self._model, self._notes = model, list(notes)
-        self._predictor = Predictor(
-            model.manifest.profile, cache(partial(build_ensemble, model, runtime, name)), runtime
-        )
+        self._predictor = saved_predictor(model, runtime, name)
         self.report: Report | None = None
         """What the latest `fill` or `draw` filled and left."""
 
@@ -49,10 +54,12 @@ class Imputer:
         flags: bool = False,
         interval: float | None = None,
         min_confidence: float | None = None,
+        history: Any = None,
     ) -> Frame:
         """A copy of a Polars, Arrow or pandas table with its holes filled. The options are those of `impute`."""
-        rows = whole_table(to_polars(frame))
-        filler = self._filler(rows, Filling(as_tuple(columns), fill_all, flags, interval, min_confidence))
+        rows, filler = self._filler(
+            frame, Filling(as_tuple(columns), fill_all, flags, interval, min_confidence), history
+        )
         return edit_frame(frame, join_edits(rows, filler.fill))
 
     def draw(
@@ -65,12 +72,12 @@ class Imputer:
         columns: str | Iterable[str] = (),
         fill_all: bool = False,
         flags: bool = False,
+        history: Any = None,
     ) -> Frame:
         """Completed copies with plausible random values, one under another, with `.imp` and `.id` first."""
         if draws < 1 or seed < 0:
             raise UsageError("draws must be at least 1, and the seed at least 0")
-        rows = whole_table(to_polars(frame))
-        filler = self._filler(rows, Filling(as_tuple(columns), fill_all, flags))
+        rows, filler = self._filler(frame, Filling(as_tuple(columns), fill_all, flags), history)
         filler.refuse_clashes(list(DRAW_COLUMNS))
         numbers = range(0 if include_original else 1, draws + 1)
         return stack_frames(
@@ -88,11 +95,28 @@ class Imputer:
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (write_checkpoint(self._model), self._predictor.runtime)
 
-    def _filler(self, rows: Rows, filling: Filling) -> "Filler[Ensemble]":
-        filler = Filler(self._predictor, rows.frame.columns, filling, Reading())
+    def _filler(self, frame: Any, filling: Filling, history: Any) -> tuple[Rows, "Filler[Ensemble]"]:
+        profile, own = self._predictor.profile, to_polars(frame)
+        rows = _with_index(frame, own, profile.schema.names)
+        if rows.frame.width > own.width:
+            filling = structs.replace(filling, columns=tuple(find_columns(filling.columns, own.columns) or own.columns))
+        filler, earlier = Filler(self._predictor, rows.frame.columns, filling, Reading()), []
+        if history is not None:
+            past = _with_index(history, to_polars(history), profile.schema.names)
+            reader = SchemaReader(profile.schema, past.frame.columns, Reading(), profile.reading, {})
+            earlier.append(History(reader, _batches(past)))
+        filler.survey(partial(_batches, rows), earlier)
         self.report = filler.report
         self.report.notes += self._notes
-        return filler
+        return rows, filler
+
+
+def _with_index(frame: Any, own: pl.DataFrame, names: Container[str]) -> Rows:
+    return whole_table(own.hstack([level for level in index_levels(frame) if level.name in names]))
+
+
+def _batches(rows: Rows) -> Iterator[Rows]:
+    return (batch.rows() for batch in split_rows(rows))
 
 
 def _unpickle(content: bytes, runtime: Runtime) -> Imputer:
@@ -109,6 +133,9 @@ def fit(
     types: Mapping[str, str] | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     label: str | None = None,
+    context: str = "auto",
+    time: str | Iterable[str] = (),
+    by: str | Iterable[str] = (),
     na: str | Iterable[object] = (),
     keep: str | Iterable[object] = (),
     decimal: str | None = None,
@@ -131,9 +158,24 @@ def fit(
         method,
         effort,
         chosen,
+        context,
+        as_tuple(time),
+        as_tuple(by),
     )
-    sample, rows = sample_rows(split_rows(whole_table(to_polars(frame))), seed)
-    profiled, runtime = profile_table(sample, rows, reading, modelling), Runtime(device, threads)
+    own, runtime = to_polars(frame), Runtime(device, threads)
+
+    def profile(levels: list[str]) -> Profiled:
+        table = _with_index(frame, own, levels)
+        return profile_table(*sample_rows(split_rows(table), seed), reading, modelling, partial(split_rows, table))
+
+    # A pandas index joins the table only as far as it serves as keys.
+    levels = [level.name for level in index_levels(frame)]
+    profiled = profile(levels)
+    named = find_columns(
+        (name for name in (*modelling.time, *modelling.by) if name != ROW_ORDER), [*own.columns, *levels]
+    )
+    keys = [name for name in levels if name in named or (profiled.keyed and name in profiled.keyed.keys.names)]
+    profiled = profiled if keys == levels else profile(keys)
     return Imputer(fit_model(profiled, int(seed), runtime), runtime, notes=profiled.notes)
 
 

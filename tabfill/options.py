@@ -11,6 +11,7 @@ from tabfill.errors import UsageError, quoted, unknown_name
 from tabfill.model.methods.registry import METHODS
 
 KINDS = ("continuous", "binary", "categorical", "date", "text")
+CONTEXTS = ("auto", "both", "past", "none")
 EFFORTS = ("fast", "standard", "best")
 
 
@@ -54,9 +55,13 @@ class Modelling(Struct, frozen=True):
     method: str = "blend"
     effort: str = "standard"
     settings: dict[str, str] = {}
+    context: str = "auto"
+    time: tuple[str, ...] = ()
+    by: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         choices = [("method", self.method, tuple(METHODS)), ("effort", self.effort, EFFORTS)]
+        choices.append(("context", self.context, CONTEXTS))
         for what, value, known in [*choices, *(("type", kind, KINDS) for kind in self.types.values())]:
             if value not in known:
                 raise unknown_name(what, value, known)

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from tabfill.columns.rules.lookups import Lookup
 from tabfill.columns.rules.relations import Relation
 from tabfill.columns.schema import Schema
+from tabfill.context.description import Context
 from tabfill.limits import MOST_CLASSES, MOST_COLUMNS
 from tabfill.options import Modelling, Reading
 
@@ -22,11 +23,14 @@ class Profile(Struct, frozen=True):
     schema: Schema
     hole_shares: dict[str, Annotated[float, Meta(ge=0, le=1)]]
     relations: list[Relation]
+    seasonal: tuple[int, ...] = ()
+    """The used columns that tell the time of a year of which the table has only a part."""
 
     def __post_init__(self) -> None:
         schema, used = self.schema, self.schema.used
         indices = [index for holes in schema.structural for index in (holes.column, holes.cause)]
         indices += [index for relation in self.relations for index in (relation.target, *relation.sources)]
+        indices += self.seasonal
         if self.hole_shares.keys() != set(schema.names) or not all(0 <= index < len(used) for index in indices):
             raise ValueError("its parts disagree about the columns")
         if not len(set(schema.names)) == len(schema.columns) <= MOST_COLUMNS:
@@ -54,6 +58,8 @@ class Manifest(Struct, frozen=True):
     """The format that it was read from."""
     profile: Profile
     training: Training
+    context: Context | None = None
+    """None for a model that fills each row alone."""
 
     def __post_init__(self) -> None:
         if not 0 < len(self.profile.schema.used) == len(self.training.errors):

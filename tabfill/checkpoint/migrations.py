@@ -33,6 +33,7 @@ def _from_format_2(manifest: Raw, arrays: Raw) -> None:
     reading, schema = profile["reading"], profile["schema"]
     # It did not tell an encoding that was given from one that was guessed.
     reading["assumed_encoding"], reading["encoding"] = reading["encoding"], None
+    profile["modelling"]["context"] = "none"
     schema["structural"] = schema.pop("absences")
     for column in schema["columns"]:
         if column["class"] == "unused":

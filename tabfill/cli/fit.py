@@ -39,6 +39,8 @@ def fit(
         with whole_or_absent(output) as stream, display.progress_bar(quiet) as advance:
             if stream.isatty():
                 raise UsageError("a model is not written to a terminal; give -o MODEL")
+            if wishes.context != "none":
+                source.keep_for_rereading()
             table = open_table(source, options)
             advance("Reading", None)
             profiled = steps.profile_input(table, options, wishes, seed)

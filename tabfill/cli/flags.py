@@ -114,9 +114,18 @@ class ColumnFlags:
     label: Annotated[
         str | None, _modelling("--label", metavar="COL", text="The target of a later model; it is never filled.")
     ] = None
+    time: Annotated[
+        list[str] | None,
+        _modelling("--time", metavar="COLS", text="The columns that tell a row's time, or .row for the file's order."),
+    ] = None
+    by: Annotated[
+        list[str] | None,
+        _modelling("--by", metavar="COLS", text="The columns that tell a row's group, such as a shop."),
+    ] = None
 
     def options(self) -> Modelling:
-        return Modelling(tuple(self.ignore or ()), _pairs("--type", self.types), label=self.label)
+        time, by = tuple(self.time or ()), tuple(self.by or ())
+        return Modelling(tuple(self.ignore or ()), _pairs("--type", self.types), label=self.label, time=time, by=by)
 
 
 @dataclass
@@ -134,6 +143,10 @@ class ModellingFlags(ColumnFlags):
     settings: Annotated[
         list[str] | None, _modelling("--set", metavar="NAME=VALUE", text="Change a setting of the method.")
     ] = None
+    rows_used: Annotated[
+        str | None,
+        _modelling("--context", metavar="ROWS", text="The other rows that inform a fill: auto, both, past or none."),
+    ] = None
 
     def options(self) -> Modelling:
         plain = super().options()
@@ -147,10 +160,13 @@ class ModellingFlags(ColumnFlags):
             method,
             self.effort or "standard",
             _pairs("--set", self.settings),
+            (self.rows_used or "auto").lower(),
+            plain.time,
+            plain.by,
         )
 
     def refuse_beside_model(self) -> None:
-        flags = {"types": "type", "settings": "set"}
+        flags = {"types": "type", "settings": "set", "rows_used": "context"}
         if given := [
             f"--{flags.get(name, name)}"
             for name, value in dataclasses.asdict(self).items()

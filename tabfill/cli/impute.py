@@ -32,6 +32,10 @@ Inputs = Annotated[
         show_default=False,
     ),
 ]
+HistoryPaths = Annotated[
+    list[str] | None,
+    typer.Option("--history", metavar="FILE", help="Further rows of the series, which inform and are not written."),
+]
 _filling, _checking = partial(grouped, "Filling"), partial(grouped, "Checking")
 
 
@@ -91,6 +95,7 @@ def impute(
     paths: Inputs = None,
     output: Output = None,
     model: ModelPath = None,
+    history: HistoryPaths = None,
     columns: Columns = None,
     output_format: Format = None,
     *,
@@ -110,6 +115,10 @@ def impute(
     process.require_input(context, paths[0] if paths else None)
     if model is not None:
         modelling.refuse_beside_model()
+    elif history:
+        raise UsageError(
+            "--history goes with a saved model; fit one on the history with tabfill fit, and give it with -m"
+        )
     options = reading.options(), modelling.options(), filling.options(columns)
     runtime = running.start()
     from tabfill.cli import trust
@@ -120,7 +129,7 @@ def impute(
     first = 0 if filling.include_original else 1
     draws = range(first, filling.draws + 1) if filling.draws else range(0)
     checks = checking.strict, checking.max_missing, checking.summary
-    job = ImputeJob(*options, draws, *checks, model, output_format, seed, runtime)
+    job = ImputeJob(*options, draws, *checks, model, output_format, seed, runtime, history or [])
     # Rows that go to the same terminal would tear the bar apart.
     with display.progress_bar(
         quiet, until="Filling" if is_standard_output(output) and os.isatty(1) else None

@@ -1,24 +1,28 @@
 """The work behind `impute`: from its inputs, through a Filler, to its outputs."""
 
 import os
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from tabfill.checkpoint.manifest import FittedModel, Manifest
+from tabfill.checkpoint.manifest import FittedModel, Manifest, Profile
 from tabfill.cli import steps
 from tabfill.cli.display import json_text
+from tabfill.columns.reader import SchemaReader
 from tabfill.columns.typing import type_rows
 from tabfill.errors import CheckFailed, TabfillError, UsageError, quoted
 from tabfill.model.methods.registry import find_method
 from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Modelling, Reading
 from tabfill.pipeline.fill import DRAW_COLUMNS, Filler, Predictor
-from tabfill.pipeline.fit import build_ensemble, fit_model
+from tabfill.pipeline.fit import fit_model
 from tabfill.pipeline.profile import Profiled
 from tabfill.pipeline.report import FolderReport, Report
+from tabfill.pipeline.series.loading import lazy_predictor, saved_predictor
+from tabfill.pipeline.series.survey import History
 from tabfill.tables.csv.input import CsvInput
 from tabfill.tables.folders import Part, plan_outputs, refuse_logged_table
 from tabfill.tables.formats import Table, Target, open_table, open_target
@@ -51,6 +55,7 @@ class ImputeJob:
     output_format: str | None
     seed: int
     runtime: Runtime
+    history: list[str]
     _fitted: FittedModel | None = None
 
     def run(self, paths: list[str], output: str | None, advance: steps.Advance) -> Outcome:
@@ -58,8 +63,7 @@ class ImputeJob:
         predictor = None
         if self.model is not None:
             self._fitted = steps.load_model(self.model)
-            load = cache(partial(build_ensemble, self._fitted, self.runtime, quoted(self.model, 200)))
-            predictor = Predictor(self._fitted.manifest.profile, load, self.runtime)
+            predictor = saved_predictor(self._fitted, self.runtime, quoted(self.model, 200))
         if self.modelling.settings:
             # A file without holes trains nothing, and would let a misspelled setting pass.
             find_method(self.modelling.method).parse_settings(self.modelling.settings)
@@ -90,8 +94,8 @@ class ImputeJob:
         summary = self.summary
         if summary is not None and is_standard_output(summary) and is_standard_output(output):
             raise UsageError("--summary and the rows cannot share standard output")
-        steps.refuse_same_file("--summary", summary, [*paths, output, self.model])
-        steps.refuse_same_file("-o", output, [self.model])
+        steps.refuse_same_file("--summary", summary, [*paths, output, self.model, *self.history])
+        steps.refuse_same_file("-o", output, [self.model, *self.history])
 
     def _plan(
         self, paths: list[str], output: str | None, predictor: "Predictor[Ensemble] | None"
@@ -142,7 +146,9 @@ class ImputeJob:
         paths = [(output or "").replace("{}", str(number)) for number in numbers] if is_split else [output]
         for path in paths if self.draws else ():
             steps.refuse_overwriting(source, path, "--draws")
-        if predictor is None or (len(numbers) > 1 and not is_split):
+        context = self._fitted.manifest.context if self._fitted else None
+        needs_all_rows = context is not None and (context.design.looks_ahead or bool(numbers))
+        if predictor is None or needs_all_rows or (len(numbers) > 1 and not is_split):
             source.keep_for_rereading()
         table = open_table(source, self.reading, steps.expectation(predictor.profile if predictor else None))
         with ExitStack() as streams:
@@ -154,9 +160,14 @@ class ImputeJob:
             if predictor is None:
                 advance("Reading", None)
                 profiled = steps.profile_input(table, self.reading, self.modelling, self.seed)
-                load, notes = cache(partial(self._train, profiled, advance)), profiled.notes
-                predictor = Predictor(profiled.profile, load, self.runtime, is_of_history=False)
+                predictor = lazy_predictor(profiled, partial(self._train, profiled, advance), self.runtime)
+                notes = profiled.notes
             filler = Filler(predictor, table.names, self.filling, self.reading, constants)
+            # A stream is a pipe of text. Parquet is spooled, since its index comes last.
+            batches = None if source.is_pipe else lambda: (batch.rows() for batch in table.batches())
+            filler.survey(batches, self._read_history(predictor.profile))
+            if self.history and predictor.series is None:
+                notes = [*notes, "--history is not used, as this model fills each row alone"]
             if numbers:
                 self._write_draws(table, filler, targets, numbers, is_split, advance)
             else:
@@ -166,9 +177,19 @@ class ImputeJob:
         filler.report.encoding_is_assumed = isinstance(table, CsvInput) and table.transcoder.is_assumed
         return filler
 
-    def _train(self, profiled: Profiled, advance: steps.Advance) -> "Ensemble":
+    def _train(self, profiled: Profiled, advance: steps.Advance) -> FittedModel:
         self._fitted = fit_model(profiled, self.seed, self.runtime, steps.training_progress(advance))
-        return build_ensemble(self._fitted, self.runtime)
+        return self._fitted
+
+    def _read_history(self, profile: Profile) -> Iterator[History]:
+        for path in self.history:
+            with steps.open_source(path) as source:
+                table = open_table(source, self.reading, steps.expectation(profile))
+                try:
+                    reader = SchemaReader(profile.schema, table.names, self.reading, profile.reading, {})
+                except TabfillError as problem:
+                    raise TabfillError(f"--history {source.name}: {problem}") from None
+                yield History(reader, (batch.rows() for batch in table.batches()))
 
     def _write_fills(
         self, table: Table, filler: "Filler[Ensemble]", target: Target, is_file: bool, advance: steps.Advance

@@ -24,7 +24,8 @@ def inspect(
     options, wishes = reading.options(), modelling.options()
     from tabfill.checkpoint.archive import is_checkpoint, read_checkpoint
     from tabfill.cli import steps
-    from tabfill.cli.trust import FOOTNOTE, HEADINGS, column_trust
+    from tabfill.cli.trust import FOOTNOTE, HEADINGS, column_trust, context_lines
+    from tabfill.context.description import describe_context
     from tabfill.pipeline.inspection import describe_model, describe_table, fit_warnings
     from tabfill.tables.formats import open_table
 
@@ -42,6 +43,8 @@ def inspect(
             table = open_table(source, options)
             profiled = steps.profile_input(table, options, wishes, seed)
             document, trust, footnotes = describe_table(profiled.profile, table.batches()), {}, []
+            keyed = profiled.keyed
+            document["context"] = describe_context(keyed.keys if keyed else None, bool(keyed and keyed.looks_ahead))
             title, notes = (
                 f"{document['rows']:,} rows, {len(document['columns']):,} columns",
                 [*steps.notes_on(table), *profiled.notes, *fit_warnings(profiled.profile.schema)],
@@ -64,6 +67,6 @@ def inspect(
             title,
             ("column", "kind", ">holes", "used", *(HEADINGS if trust else ()), "note"),
             lines,
-            footnotes=footnotes,
+            footnotes=[*context_lines(document["context"]), *footnotes],
         )
     display.say_all(notes, quiet)

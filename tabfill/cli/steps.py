@@ -57,7 +57,7 @@ def profile_input(table: Table, reading: Reading, modelling: Modelling, seed: in
         reading = structs.replace(
             reading, delimiter=table.dialect.syntax.delimiter, assumed_encoding=table.transcoder.encoding
         )
-    return profile_table(sample, rows, reading, modelling)
+    return profile_table(sample, rows, reading, modelling, table.batches)
 
 
 def training_progress(advance: Advance) -> Progress:

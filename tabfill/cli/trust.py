@@ -1,9 +1,13 @@
 """The tables that tell how far a model's fills can be trusted."""
 
+from typing import Any
+
 from tabfill.checkpoint.manifest import Manifest
 from tabfill.cli.display import show_table
 from tabfill.columns.base import UsedColumn
 from tabfill.columns.dates import DAY
+from tabfill.context.description import describe_model_context
+from tabfill.errors import listed
 from tabfill.pipeline.report import Report
 from tabfill.wording import figure, verdict
 
@@ -20,6 +24,17 @@ def describe_errors(column: UsedColumn, errors: tuple[float, float] | None) -> t
     else:
         shown = [f"±{figure(error / DAY)} days" if column.kind == "date" else f"{error:.0%} wrong" for error in errors]
     return shown[0], shown[1], verdict(errors[0] / errors[1] if errors[1] else 0 if not errors[0] else 1)
+
+
+def context_lines(context: dict[str, Any]) -> list[str]:
+    if context["mode"] == "none":
+        return []
+    rows = (
+        "Earlier rows" if context["mode"] == "past" else "Earlier and later rows" if context["time"] else "Other rows"
+    )
+    groups = f" of the same {listed(context['by'])}" if context["by"] else ""
+    order = f", in the order of {listed(context['time'])}," if context["time"] else ""
+    return [f"{rows}{groups}{order} inform each fill (--context none fills each row alone)."]
 
 
 def column_trust(manifest: Manifest) -> dict[str, tuple[str, str, str]]:
@@ -39,11 +54,11 @@ def show_fills(report: Report, manifest: Manifest | None, sources: list[str | No
         for tally in filled[:MOST_LINES]
     ]
     exact = sum(tally.exact for tally in filled)
-    notes = []
+    notes = context_lines(report.context)
     if len(filled) > MOST_LINES:
         notes.append(f"{len(filled) - MOST_LINES} more columns were filled; --summary lists all.")
     if exact:
-        notes.append(f"{exact:,} fills follow exactly from other columns.")
+        notes.append(f"{exact:,} fills follow exactly from other cells.")
     if trust and filled:
         notes.append(FOOTNOTE)
     show_table(title, ("column", ">filled", *HEADINGS) if lines else (), lines, to_stderr=True, footnotes=notes)
@@ -53,5 +68,6 @@ def show_model(manifest: Manifest) -> None:
     trust = column_trust(manifest)
     lines = [(column.name, column.kind, *trust[column.name]) for column in manifest.profile.schema.used]
     notes = [f"{len(lines) - MOST_LINES} more columns; tabfill inspect lists all."] if len(lines) > MOST_LINES else []
+    notes += context_lines(describe_model_context(manifest.context))
     title = f"Fitted {manifest.profile.modelling.method} on {manifest.profile.rows:,} rows"
     show_table(title, ("column", "kind", *HEADINGS), lines[:MOST_LINES], to_stderr=True, footnotes=[*notes, FOOTNOTE])

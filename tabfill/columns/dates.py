@@ -43,7 +43,7 @@ _SHAPES = {
 }
 
 
-def _has_date(form: str) -> bool:
+def has_date(form: str) -> bool:
     return bool(re.search("%-?[YymdbBFDjs]", form))
 
 
@@ -51,7 +51,7 @@ def parse_dates(text: pl.Series, form: str) -> Values:
     """Seconds since 1970, or since midnight for a time alone; NaN where a cell does not fit the format."""
     form, text = form.replace("%-", "%"), text.str.strip_chars()
     try:
-        if not _has_date(form):
+        if not has_date(form):
             return to_seconds(text.str.to_time(form, strict=False))
         return to_seconds(text.str.to_datetime(form, time_unit="us", strict=False))
     except pl.exceptions.PolarsError as problem:
@@ -169,7 +169,7 @@ class DateColumn(UsedColumn, frozen=True, kw_only=True, tag="date"):
 
     def natural_type(self) -> pl.DataType:
         return TYPES[
-            self.stored_as or ("Time" if not _has_date(self.format) else "Datetime" if "%M" in self.format else "Date")
+            self.stored_as or ("Time" if not has_date(self.format) else "Datetime" if "%M" in self.format else "Date")
         ]
 
     def respelled(self, series: pl.Series, rules: Rules) -> Self:

@@ -27,7 +27,7 @@ class SchemaReader:
         in_file = {name: name if name in present else match_column(name, unclaimed) for name in schema.names}
         self.sources = [in_file[column.name] for column in self.columns]
         """Each used column's name in the file; None for a constant, or a label that it lacks."""
-        self._constants = constants
+        self.constants = constants
         self.empty_partitions = [name for name, value in constants.items() if value is None and name not in present]
         self._marks: dict[str, frozenset[str]] = {}
         absent = [
@@ -52,7 +52,7 @@ class SchemaReader:
         marks = {} if self.reading.decimal else decimal_marks(rows, spelled)
         for index, (column, name) in enumerate(zip(self.columns, self.sources, strict=True)):
             if name is None:
-                constant = pl.Series([self._constants.get(column.name)], dtype=pl.String)
+                constant = pl.Series([self.constants.get(column.name)], dtype=pl.String)
                 parts.append(
                     Cells(
                         column.read(constant, self._rules[column.name]).values.repeat(frame.height),

@@ -3,8 +3,9 @@
 import numpy as np
 from msgspec import Struct
 
-from tabfill.columns.base import Flags, Values
+from tabfill.columns.base import Values
 from tabfill.context.keys import Hashes
+from tabfill.tables.batches import Flags
 
 FEWEST_PAIRS = 20
 STRAY_SHARE = 0.002
@@ -67,3 +68,9 @@ def never_falling(groups: Hashes, column: Values, fills: Values, wanted: Flags, 
     rising = fills.copy()
     rising[rows] = ranked[np.maximum.accumulate(gaps * len(ranked) + ranks) - gaps * len(ranked)]
     return rising
+
+
+def within_sight(groups: Hashes, column: Values, fills: Values, low: float, high: float, looks_ahead: bool) -> Values:
+    """Fills within a range, or else no further out than the known values around them."""
+    previous, following = _previous(groups, column), _next(groups, column, looks_ahead)
+    return fills.clip(np.fmin(np.fmin(previous, following), low), np.fmax(np.fmax(previous, following), high))

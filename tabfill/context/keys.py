@@ -9,8 +9,9 @@ import polars as pl
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from tabfill.columns.base import Flags, Values
+from tabfill.columns.base import Values
 from tabfill.columns.dates import DAY
+from tabfill.tables.batches import Flags
 
 ROW_ORDER = ".row"
 """The name by which the user asks for the file's own order."""

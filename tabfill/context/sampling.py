@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabfill.columns.base import Flags, Values
+from tabfill.columns.base import Values
 from tabfill.context.keys import Places
+from tabfill.tables.batches import Flags
 
 MOST_ROWS, MOST_CELLS = 80_000, 5_000_000
 LONG_GROUP = 8000

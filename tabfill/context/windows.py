@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tabfill.columns.base import Flags, Values
+from tabfill.columns.base import Values
 from tabfill.context.keys import Places, in_order
+from tabfill.tables.batches import Flags
 
 Records = NDArray[Any]
 
@@ -66,7 +67,6 @@ class Window(NamedTuple):
     places: Places
     values: Values
     wanted: Flags
-    is_margin: Flags
 
 
 class Windows:
@@ -81,6 +81,7 @@ class Windows:
         self._shelf = Shelf(np.dtype(fields))
         self._length = max(LEAST_STEPS, STEPS_PER_MARGIN * margin)
         self._shifts = (margin, -margin) if looks_ahead else (margin,)
+        self._last_wanted: dict[int, int] = {}
         self._most_rows = CELLS_PER_WINDOW // max(columns, 8)
 
     def add(self, first_row: int, places: Places, values: Values, wanted: Flags) -> None:
@@ -92,12 +93,17 @@ class Windows:
         records = records[~np.isnan(places.times)]
         own, shards = self._block(records["step"]), (records["group"] >> np.uint64(56)).astype(np.int64)
         self._shelf.put(own * SHARDS + shards, records)
+        holed = np.unique((own * SHARDS + shards)[records["wanted"].any(axis=1)]).tolist()
+        self._last_wanted |= dict.fromkeys(holed, first_row)
         for shift in self._shifts:
             other = self._block(records["step"] + shift)
             self._shelf.put((other * SHARDS + shards)[other != own], records[other != own])
 
-    def plan(self) -> Iterator[list[int]]:
-        """The labels of each window, the earliest first."""
+    def plan(self, first_row: int) -> Iterator[list[int]]:
+        """The labels of each window with holes in a batch that starts at `first_row` or later."""
+        return (labels for labels in self._cut() if any(self._last_wanted.get(at, -1) >= first_row for at in labels))
+
+    def _cut(self) -> Iterator[list[int]]:
         labels, rows = list[int](), 0
         for label, size in self._shelf.sizes().items():
             if labels and (label // SHARDS != labels[0] // SHARDS or rows + size > self._most_rows):
@@ -107,13 +113,13 @@ class Windows:
         if labels:
             yield labels
 
-    def open(self, labels: list[int]) -> Window:
+    def open(self, labels: list[int], first_row: int) -> Window:
         records = self._shelf.take(labels)
         records = records.take(in_order(Places(records["group"], records["step"]), records["values"]))
-        is_margin = self._block(records["step"]) != labels[0] // SHARDS
+        is_due = (self._block(records["step"]) == labels[0] // SHARDS) & (records["row"] >= first_row)
         places = Places(records["group"].copy(), records["step"].copy())
-        wanted = records["wanted"] & ~is_margin[:, None]
-        return Window(labels[0], records["row"].copy(), places, np.asfortranarray(records["values"]), wanted, is_margin)
+        wanted = records["wanted"] & is_due[:, None]
+        return Window(labels[0], records["row"].copy(), places, np.asfortranarray(records["values"]), wanted)
 
     def close(self) -> None:
         self._shelf.close()

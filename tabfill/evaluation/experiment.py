@@ -20,8 +20,9 @@ from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Modelling, Reading
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.fill import Filler, Predictor
-from tabfill.pipeline.fit import Progress, build_ensemble, fit_model
+from tabfill.pipeline.fit import Progress, fit_model
 from tabfill.pipeline.profile import profile_table
+from tabfill.pipeline.series.loading import saved_predictor
 from tabfill.tables.batches import Edits, Flags, Rows, emptying, join_edits
 
 DRAWN_ROWS = 10_000
@@ -40,8 +41,7 @@ class Contender(NamedTuple):
 
 
 def saved_contender(model: FittedModel, runtime: Runtime) -> Contender:
-    ensemble = build_ensemble(model, runtime)
-    return Contender(Predictor(model.manifest.profile, lambda: ensemble, runtime), model.curves)
+    return Contender(saved_predictor(model, runtime), model.curves)
 
 
 def fit_method(
@@ -133,6 +133,7 @@ class Experiment:
 
     def _fill(self, predictor: Predictor[Any], rows: Rows, interval: float | None) -> tuple[Filler[Any], Edits]:
         filler = Filler(predictor, rows.frame.columns, Filling(fill_all=True, interval=interval), self.reading)
+        filler.survey(lambda: [rows])
         return filler, join_edits(rows, filler.fill)
 
     def _read(self, rows: Rows, edits: Edits) -> dict[str, pl.Series]:
@@ -164,6 +165,7 @@ class Experiment:
 
         lows, highs, some = interval_ends("_low"), interval_ends("_high"), rows.take(slice(DRAWN_ROWS))
         drawer = Filler(filler.predictor, rows.frame.columns, Filling(fill_all=True), self.reading)
+        drawer.survey(lambda: [some])
         drawn = self._read(some, drawer.draw(some, 1, seed))
         true = {name: column.filter(scored)[:DRAWN_ROWS] for name, column in self.true_columns.items()}
         for figures in columns:

@@ -1,6 +1,6 @@
 """The third stage: plan, predict, spell and count, for each batch of one table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -10,6 +10,8 @@ import polars as pl
 
 from tabfill.checkpoint.manifest import Profile
 from tabfill.columns.reader import SchemaReader
+from tabfill.columns.schema import Grid
+from tabfill.context.description import describe_model_context
 from tabfill.errors import TabfillError, listed
 from tabfill.model.fills import MatrixFiller
 from tabfill.model.runtime.devices import Runtime
@@ -19,6 +21,9 @@ from tabfill.pipeline.count import count_fills, count_input
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.plan import Plan, plan_fill
 from tabfill.pipeline.report import Report, Tally
+from tabfill.pipeline.series.answers import NO_ANSWERS, Answers, Question, Series
+from tabfill.pipeline.series.seasons import unseen_rows, without_unseen
+from tabfill.pipeline.series.survey import History, Survey
 from tabfill.pipeline.spell import Destination, added_suffixes, spell
 from tabfill.tables.batches import Edits, Rows, emptying
 
@@ -40,6 +45,8 @@ class Predictor(Generic[Model]):
     runtime: Runtime
     is_of_history: bool = True
     """It was fitted on another table than the one to fill."""
+    series: Callable[[], Series | None] | None = None
+    """None if each row is surely filled alone. Otherwise, call `Filler.survey` before filling."""
 
 
 class Filler(Generic[Model]):
@@ -58,6 +65,7 @@ class Filler(Generic[Model]):
         self.predictor, self._encoding, self._filling, self._names = predictor, Encoding(profile.schema), filling, names
         self.reader = SchemaReader(profile.schema, names, reading, profile.reading, constants)
         self.report = Report({name: Tally(name) for name in names}, predictor.is_of_history)
+        self._survey: Survey | None = None
         self._chosen = set(find_columns(filling.columns, names) or names)
         self._closed = [self._why_closed(place) for place in range(len(self.reader.columns))]
         places = {source: place for place, source in enumerate(self.reader.sources)}
@@ -73,19 +81,47 @@ class Filler(Generic[Model]):
         if clashes := sorted(set(added) & set(self._names)):
             raise TabfillError(f"the input already has {listed(clashes)}, which would be added; rename or drop it")
 
+    def survey(self, batches: Callable[[], Iterable[Rows]] | None, history: Iterable[History] = ()) -> None:
+        """Read the rows that may inform each other. A stream has no `batches`, and is read as it is filled."""
+        reader = self.reader.fork()
+        if (
+            batches
+            and self.predictor.series
+            and not any(self._read(reader, rows)[1].for_model.any() for rows in batches())
+        ):
+            return
+        if self.predictor.series and (series := self.predictor.series()):
+            self.report.context = describe_model_context(series.context)
+            self._survey = Survey(series, self.reader, self._read, self.predictor.runtime.workers)
+            for part in history:
+                self._survey.read_history(part)
+            if batches:
+                self._survey.read_table(batches())
+
     def fill(self, rows: Rows) -> Edits:
         return self.start_fill(rows)()
 
     def start_fill(self, rows: Rows) -> Callable[[], Edits]:
         """Read a batch, and return the rest of its work, which may run while the next batch is read."""
         plan = self._plan(rows, is_counted=True)
+        answers, rest = self._ask_other_rows(rows, plan, Question(self._filling.interval))
         # Training, if it is still due, must run here, where Ctrl-C reaches it.
-        return partial(self._finish_fill, rows, plan, self.predictor.load() if plan.for_model.any() else None)
+        model = self.predictor.load() if rest.for_model.any() else None
+        return partial(self._finish_fill, rows, plan, answers, rest, model)
 
-    def _finish_fill(self, rows: Rows, plan: Plan, model: MatrixFiller | None) -> Edits:
+    def _ask_other_rows(self, rows: Rows, plan: Plan, question: Question) -> tuple[Answers, Plan]:
+        """Their answers, and what they leave to each row's own model."""
+        answers = self._survey.answers(rows, question) if self._survey else NO_ANSWERS
+        rest, seasonal = answers.rest_of(plan), self.predictor.profile.seasonal
+        if seasonal and question.draw <= 1:
+            self.report.out_of_season += int(rest.for_model[unseen_rows(plan.columns, seasonal, plan.values)].sum())
+        return answers, rest._replace(values=without_unseen(plan.columns, seasonal, plan.values))
+
+    def _finish_fill(self, rows: Rows, plan: Plan, answers: Answers, rest: Plan, model: MatrixFiller | None) -> Edits:
         completed = predict.certain(plan)
         if model is not None:
-            completed = predict.best_guesses(plan, self._encoding, model, self.predictor.runtime, self._filling)
+            completed = predict.best_guesses(rest, self._encoding, model, self.predictor.runtime, self._filling)
+        plan, completed = answers.merge(plan, completed)
         if self._filling.min_confidence is not None:
             plan = plan.leaving(completed.confidence < self._filling.min_confidence, "unsure")
         return self._edits(rows, plan, completed, is_counted=True)
@@ -95,13 +131,14 @@ class Filler(Generic[Model]):
         if not number:
             return self._emptied(rows)
         plan = self._plan(rows, is_counted=number == 1)
+        answers, rest = self._ask_other_rows(rows, plan, Question(None, number, seed))
         completed = predict.certain(plan)
-        if plan.for_model.any():
+        if rest.for_model.any():
             model = self.predictor.load()
             if model.method.draws_from_noise and NARROW_DRAWS not in self.report.notes:
                 self.report.notes.append(NARROW_DRAWS)
-            completed = predict.draw(plan, self._encoding, model, self.predictor.runtime, seed, number, rows.start)
-        return self._edits(rows, plan, completed, is_counted=number == 1)
+            completed = predict.draw(rest, self._encoding, model, self.predictor.runtime, seed, number, rows.start)
+        return self._edits(rows, *answers.merge(plan, completed), is_counted=number == 1)
 
     def long_draw(self: "Filler[Ensemble]", rows: Rows, number: int, seed: int) -> Edits:
         """A draw in mice's long format."""
@@ -127,9 +164,12 @@ class Filler(Generic[Model]):
             return "label"
         return "date" if column.kind == "date" and not self._filling.fill_all else None
 
+    def _read(self, reader: SchemaReader, rows: Rows) -> tuple[Grid, Plan]:
+        grid = reader.read(rows)
+        return grid, plan_fill(self.predictor.profile, list(reader.columns), grid, self._closed, self._filling.fill_all)
+
     def _plan(self, rows: Rows, is_counted: bool) -> Plan:
-        grid = self.reader.read(rows)
-        plan = plan_fill(self.predictor.profile, list(self.reader.columns), grid, self._closed, self._filling.fill_all)
+        grid, plan = self._read(self.reader, rows)
         if is_counted:
             count_input(self.report, self.reader, rows, grid, plan.values, self._chosen)
         return plan

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tabfill.checkpoint.archive import damaged
 from tabfill.checkpoint.manifest import FORMAT_VERSION, FittedModel, Manifest, Training
 from tabfill.errors import TabfillError
-from tabfill.model.layout import choose_knot_count
+from tabfill.model.layout import Matrix, choose_knot_count
 from tabfill.model.methods.registry import find_method
 from tabfill.model.runtime.devices import Runtime
 from tabfill.pipeline.encoding import Encoding
@@ -25,20 +25,30 @@ def fit_model(profiled: Profiled, seed: int, runtime: Runtime, progress: Progres
         raise TabfillError("the input has no rows")
     if all(column.name == profile.schema.label for column in encoding.columns):
         raise TabfillError("no column holds numbers, categories or dates to learn from; tabfill inspect says why")
-    from tabfill.model.training.fit import fit_ensemble
+    from tabfill.model.training.fit import Trained, fit_ensemble
 
     progress(0)
-    matrix = encoding.matrix(profiled.values)
-    layout = encoding.layout(choose_knot_count(matrix[:, : encoding.numbers]))
-    ensemble, errors, curves = fit_ensemble(
-        modelling.method, modelling.effort, modelling.settings, matrix, layout, seed, runtime, progress
-    )
+
+    def fit_rows(matrix: Matrix) -> Trained:
+        layout = encoding.layout(choose_knot_count(matrix[:, : encoding.numbers]))
+        return fit_ensemble(
+            modelling.method, modelling.effort, modelling.settings, matrix, layout, seed, runtime, progress
+        )
+
+    if profiled.keyed is None:
+        trained, context, arrays = fit_rows(encoding.matrix(profiled.values)), None, dict[str, Matrix]()
+    else:
+        from tabfill.pipeline.series.fit import fit_with_context
+
+        trained, context, arrays = fit_with_context(profile, profiled.values, profiled.keyed, fit_rows, seed, runtime)
+    ensemble, errors, curves = trained
     in_own_units = [
         (pair[0] * column.unit, pair[1] * column.unit) if (pair := errors[position]) else None
         for column, position in zip(encoding.columns, encoding.positions, strict=True)
     ]
-    training = Training(seed, ensemble.method.settings(), layout.knots, in_own_units)
-    return FittedModel(Manifest("tabfill", FORMAT_VERSION, profile, training), ensemble.arrays(), tuple(curves))
+    training = Training(seed, ensemble.method.settings(), ensemble.layout.knots, in_own_units)
+    manifest = Manifest("tabfill", FORMAT_VERSION, profile, training, context)
+    return FittedModel(manifest, ensemble.arrays() | arrays, tuple(curves))
 
 
 def build_ensemble(model: FittedModel, runtime: Runtime, name: str = "the model") -> "Ensemble":

@@ -8,6 +8,7 @@ from tabfill.columns.base import UnusedColumn
 from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Schema
+from tabfill.context.description import describe_model_context
 from tabfill.errors import listed, quoted
 from tabfill.options import Reading
 from tabfill.pipeline.report import is_padding, sentinel_warning
@@ -38,6 +39,7 @@ def describe_model(manifest: Manifest) -> dict[str, Any]:
         "effort": profile.modelling.effort,
         "seed": training.seed,
         "settings": training.settings,
+        "context": describe_model_context(manifest.context),
     }
     return {"format_version": manifest.format_version, **model, **document}
 

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from tabfill.context.description import describe_model_context
 from tabfill.errors import CheckFailed, listed, quoted
 from tabfill.tables.batches import is_nameless
 from tabfill.tables.copied import CopiedLines
@@ -88,6 +89,9 @@ class Report:
     rows: int = 0
     copied: CopiedLines = field(default_factory=CopiedLines)
     encoding_is_assumed: bool = False
+    context: dict[str, Any] = field(default_factory=lambda: describe_model_context(None))
+    out_of_season: int = 0
+    """The fills, with no neighbour to go on, at a time of year that the model never saw."""
 
     @property
     def columns(self) -> list[Tally]:
@@ -97,14 +101,16 @@ class Report:
         found = []
         for tally in self.columns if self.has_history else ():
             signs = {}
-            if tally.unseen.count:
+            # Time moves on, and new groups come.
+            is_key = tally.name in (*self.context["time"], *self.context["by"])
+            if tally.unseen.count and not is_key:
                 example = (
                     f"like {quoted(tally.unseen.example)}" if tally.unseen.example else f"as in row {tally.unseen.row}"
                 )
                 hint = " (if its letters are wrong, give --encoding)" if self.encoding_is_assumed else ""
                 words = f"has {_count(tally.unseen.count, 'cell')} of new categories, {example}{hint}"
                 signs["new_categories"] = tally.unseen.count, words
-            if tally.outliers.count or tally.out_of_range > max(4, 0.05 * self.rows):
+            if not is_key and (tally.outliers.count or tally.out_of_range > max(4, 0.05 * self.rows)):
                 signs["out_of_range"] = (
                     tally.out_of_range,
                     f"has {_count(tally.out_of_range, 'value')} outside the fitted range",
@@ -147,6 +153,11 @@ class Report:
                     f"cells that {what} are kept, and hidden from the model ({total:,} in all): "
                     f"{examples}; --na makes them holes"
                 )
+        if self.out_of_season:
+            lines.append(
+                f"{_count(self.out_of_season, 'fill')} at a time of year that the model never saw had no neighbours to "
+                "go on, and may be far off; fit on a whole year, or give recent rows to a series model with --history"
+            )
         if drift := self.drift():
             lines.append(
                 "the file has drifted from the model's history: " + _some([entry["message"] for entry in drift])
@@ -169,7 +180,7 @@ class Report:
             "left": sum(one.left.total() for one in self.columns),
         }
         findings = {"copied": self.copied.as_json(), "drift": self.drift(), "warnings": self.warnings()}
-        return {"rows": self.rows, **totals, "columns": columns, **findings}
+        return {"rows": self.rows, **totals, "context": self.context, "columns": columns, **findings}
 
     def check(self, strict: bool, max_missing: float | None) -> None:
         if max_missing is not None:
@@ -201,6 +212,11 @@ class FolderReport:
     def pooled(self) -> Report:
         """The counts of all the files, for totals."""
         total = Report({}, has_history=False, rows=sum(report.rows for report in self.files.values()))
+        total.context = max(
+            (report.context for report in self.files.values()),
+            key=lambda one: one["mode"] != "none",
+            default=total.context,
+        )
         for one in (tally for report in self.files.values() for tally in report.columns):
             tally = total.tallies.setdefault(one.name, Tally(one.name))
             tally.missing += one.missing

@@ -29,6 +29,19 @@ def to_polars(frame: Any) -> pl.DataFrame:
     return frame_from_arrow(frame)
 
 
+def index_levels(frame: Any) -> list[pl.Series]:
+    """The levels of a pandas index that have a name or hold times, unless a column has that name."""
+    levels, taken = [], set(_places(frame)) if _is_pandas(frame) else set()
+    for place, name in enumerate(frame.index.names if _is_pandas(frame) else ()):
+        level = frame.index.get_level_values(place)
+        level = level.to_timestamp() if isinstance(level, sys.modules["pandas"].PeriodIndex) else level
+        name = "index" if name is None and level.dtype.kind == "M" else name
+        if name is not None and str(name) not in taken:
+            taken.add(str(name))
+            levels.append(_from_pandas(str(name), level.to_series()))
+    return levels
+
+
 def edit_frame(frame: Any, edits: Edits) -> Any:
     if isinstance(frame, pl.DataFrame):
         return edits.apply(frame)

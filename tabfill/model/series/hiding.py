@@ -3,6 +3,7 @@
 import numpy as np
 
 from tabfill.model.layout import Indices, Mask
+from tabfill.model.series.timeline import Times
 
 HIDDEN_SHARE = 0.12
 """More would make the holes of a copy much denser than the table's own."""
@@ -13,6 +14,8 @@ LONGEST_RUN = 72
 HELD_OUT_SHARE = 0.15
 MOST_HELD_OUT = 8000
 HELD_OUT_STRETCHES = 24
+LATEST_SHARE = 0.3
+LATEST_PART, FEW_GROUPS = 4, 12
 
 
 def hide(holes: Mask, group_rows: int, number: int, rng: np.random.Generator) -> tuple[Mask, Mask]:
@@ -53,14 +56,14 @@ def runs(shape: tuple[int, ...], share: float, longest: int, rng: np.random.Gene
     return (np.maximum.accumulate(np.where(starts, rows + lengths, 0), axis=0) > rows)[longest:]
 
 
-def held_out(count: int, latest: Indices, rng: np.random.Generator) -> tuple[Mask, Mask]:
-    """Stretches of rows that no network learns from: some from all over, for weights, and the latest, for scores.
-
-    `latest` lists the rows from the newest to the oldest.
-    """
-    wanted = min(HELD_OUT_SHARE * count, MOST_HELD_OUT)
-    scored = np.zeros(count, bool)
-    scored[latest[: int(wanted / 4)]] = True
-    spacing = count / HELD_OUT_STRETCHES
-    tuning = (np.arange(count) + rng.random() * spacing) % spacing < 0.75 * wanted / HELD_OUT_STRETCHES
-    return tuning & ~scored, scored
+def held_out(groups: Indices, times: Times, rng: np.random.Generator) -> tuple[Mask, Mask]:
+    """Stretches of rows from all over, which no network learns from; and the latest rows, which are among them."""
+    count = len(times)
+    wanted, spacing = min(HELD_OUT_SHARE * count, MOST_HELD_OUT), count / HELD_OUT_STRETCHES
+    latest = np.zeros(count, bool)
+    # A panel gives the last stretch of a few groups, since the last row of each would be unlike its other holes.
+    ends = np.searchsorted(groups, groups, "right") - np.arange(count)
+    length = max(1, np.bincount(groups).max() // LATEST_PART) if np.ptp(times) else count
+    latest[np.lexsort((-times, groups // FEW_GROUPS, ends > length))[: int(wanted * LATEST_SHARE)]] = True
+    spread = (np.arange(count) + rng.random() * spacing) % spacing < (1 - LATEST_SHARE) * wanted / HELD_OUT_STRETCHES
+    return spread | latest, latest

@@ -1,0 +1,27 @@
+"""All that a model remembers of how its table's rows hang together. These fields are the checkpoint's format."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from tabfill.context.grid import Grid
+from tabfill.context.habits import Habits
+from tabfill.context.keys import Keys
+from tabfill.model.series.stretch import Design
+
+
+class Context(Struct, frozen=True):
+    keys: Keys
+    grid: Grid
+    habits: Habits
+    design: Design
+
+
+def describe_context(keys: Keys | None, looks_ahead: bool) -> dict[str, Any]:
+    if keys is None:
+        return {"mode": "none", "time": [], "by": []}
+    return {"mode": "both" if looks_ahead else "past", "time": keys.time_names, "by": list(keys.by)}
+
+
+def describe_model_context(context: Context | None) -> dict[str, Any]:
+    return describe_context(context.keys, context.design.looks_ahead) if context else describe_context(None, False)

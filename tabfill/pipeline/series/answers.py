@@ -1,0 +1,107 @@
+"""What the other rows say of a table's holes: asked window by window, and handed out batch by batch."""
+
+import weakref
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tabfill.columns.base import Values
+from tabfill.context.description import Context
+from tabfill.context.keys import Places
+from tabfill.context.windows import Records, Shelf, Window, Windows
+from tabfill.pipeline.plan import Plan
+from tabfill.pipeline.predict import Completed
+from tabfill.tables.batches import Flags
+from tabfill.threads import in_parallel
+
+ANSWER = np.dtype(
+    [("row", "i8"), ("column", "i2"), ("value", "f8"), ("low", "f8"), ("high", "f8"), ("sure", "f4"), ("exact", "?")]
+)
+PAGE_ROWS = 16_384
+MOST_WORKERS = 4  # Each holds a window in memory.
+
+
+class Question(NamedTuple):
+    coverage: float | None = None
+    draw: int = 0
+    """Its number, or 0 for the best guesses."""
+    seed: int = 0
+
+
+class Series(NamedTuple):
+    """A series model, ready to use."""
+
+    context: Context
+    answer: Callable[[Window, Question], Records]
+
+
+class Answers(NamedTuple):
+    """For one batch. Rows count from its first."""
+
+    records: Records
+
+    def flags(self, shape: tuple[int, ...], field: str | None = None) -> Flags:
+        flags = np.zeros(shape, bool, order="F")
+        flags[self.records["row"], self.records["column"]] = True if field is None else self.records[field]
+        return flags
+
+    def rest_of(self, plan: Plan) -> Plan:
+        """What is left to the rows' own model."""
+        return plan._replace(wanted=plan.wanted & ~self.flags(plan.wanted.shape)) if len(self.records) else plan
+
+    def merge(self, plan: Plan, completed: Completed) -> tuple[Plan, Completed]:
+        if not len(self.records):
+            return plan, completed
+        parts = [np.array(part, order="F") for part in completed]
+        for part, field in zip(parts, ("value", "low", "high", "sure"), strict=True):
+            part[self.records["row"], self.records["column"]] = self.records[field]
+        return plan._replace(exact=plan.exact | self.flags(plan.exact.shape, "exact")), Completed(*parts)
+
+
+NO_ANSWERS = Answers(np.empty(0, ANSWER))
+
+
+class OtherRows:
+    """The rows of one table and of its history. They wait in temporary files, so memory stays flat."""
+
+    def __init__(self, series: Series, columns: int, workers: int) -> None:
+        design = series.context.design
+        self.context, self._answer, self._workers = series.context, series.answer, min(workers, MOST_WORKERS)
+        self._windows, self._shelves = Windows(columns, design.reach, design.looks_ahead), dict[Question, Shelf]()
+        weakref.finalize(self, _close, self._windows, self._shelves)
+
+    def add(self, first_row: int, places: Places, values: Values, wanted: Flags) -> None:
+        self._windows.add(first_row, places._replace(times=self.context.grid.steps(places.times)), values, wanted)
+
+    def of_batch(self, first_row: int, count: int, question: Question) -> Answers:
+        """Once all rows are added. The first call with a question answers it for the whole table."""
+        if question not in self._shelves:
+            shelf = self._shelves[question] = Shelf(ANSWER)
+            for records in in_parallel(
+                lambda labels: self._ask(labels, question, 0), self._windows.plan(0), self._workers
+            ):
+                shelf.put(records["row"] // PAGE_ROWS, records)
+        pages = range(first_row // PAGE_ROWS, (first_row + count) // PAGE_ROWS + 1)
+        return _within(self._shelves[question].take(list(pages)), first_row, count)
+
+    def of_latest(self, first_row: int, count: int, question: Question) -> Answers:
+        """For the batch that was added last, from the rows so far."""
+        parts = [self._ask(labels, question, first_row) for labels in self._windows.plan(first_row)]
+        return _within(np.concatenate([NO_ANSWERS.records, *parts]), first_row, count)
+
+    def _ask(self, labels: list[int], question: Question, first_row: int) -> Records:
+        window = self._windows.open(labels, first_row)
+        return self._answer(window, question) if window.wanted.any() else NO_ANSWERS.records
+
+
+def _within(records: Records, first_row: int, count: int) -> Answers:
+    records = records.take(np.flatnonzero((records["row"] >= first_row) & (records["row"] < first_row + count)))
+    records["row"] -= first_row
+    return Answers(records)
+
+
+def _close(windows: Windows, shelves: dict[Question, Shelf]) -> None:
+    windows.close()
+    for shelf in shelves.values():
+        shelf.close()

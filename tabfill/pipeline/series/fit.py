@@ -1,0 +1,106 @@
+"""Train a series model beside the rows' own, and keep it where held-out cells show a clear gain."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tabfill.checkpoint.manifest import Profile
+from tabfill.columns.base import Values
+from tabfill.context import naming
+from tabfill.context.description import Context
+from tabfill.context.grid import Grid, calendar_periods, find_grid, strongest_period
+from tabfill.context.habits import Habits, copy_constants, find_habits
+from tabfill.context.keys import Keys, Places, in_order
+from tabfill.context.sampling import select
+from tabfill.model.layout import Indices, Matrix
+from tabfill.model.runtime.devices import Runtime
+from tabfill.model.series import fitting, hiding
+from tabfill.model.series.designing import choose_design
+from tabfill.model.series.model import to_arrays
+from tabfill.model.series.stretch import lay_out
+from tabfill.model.series.weighing import weigh
+from tabfill.model.training.fit import Trained
+from tabfill.pipeline.encoding import Encoding
+from tabfill.pipeline.series.choosing import Keyed
+
+CLEAR_GAIN = 0.03  # Of the held-out error of the rows' own model.
+FEW_HELD_OUT, STRONG_QUICK_GAIN = 100, 0.15  # So few held-out rows cannot overrule so strong a quick test.
+
+
+class Fitted(NamedTuple):
+    trained: Trained
+    """The rows' own model, with the errors of both models together."""
+    context: Context | None
+    arrays: dict[str, Matrix]
+
+
+def fit_with_context(
+    profile: Profile, sample: Values, keyed: Keyed, fit_rows: Callable[[Matrix], Trained], seed: int, runtime: Runtime
+) -> Fitted:
+    encoding, rng, keys = Encoding(profile.schema), np.random.default_rng([seed, 2**32]), keyed.keys
+    places, values = keyed.gather() if keyed.gather else (keyed.places, sample)
+    order = in_order(places, values)
+    is_chosen = select(places, len(order), values.shape[1]).holds(places)[order] | bool(keyed.gather)
+    rows, spare = order[is_chosen], np.concatenate([order[~is_chosen], np.flatnonzero(np.isnan(places.times))])
+    places, others = Places(places.groups[rows], places.times[rows]), values[spare]
+    fillable = _fillable(profile, keys)
+    habits = find_habits(places.groups, values[rows], fillable, _may_rise(profile, keys, fillable))
+    matrix = encoding.matrix(copy_constants(habits, places.groups, values[rows], keyed.looks_ahead))
+    columns = sorted(int(encoding.positions[index]) for index in fillable if index not in habits.constant)
+    grid, groups = find_grid(places, keys.in_seconds), np.unique(places.groups, return_inverse=True)[1]
+    steps, numbers = grid.steps(places.times), [column for column in columns if column < encoding.numbers]
+    design = choose_design(
+        encoding.layout(2),
+        columns,
+        groups,
+        steps,
+        matrix,
+        looks_ahead=keyed.looks_ahead,
+        regular=grid.regular,
+        periods=_periods(keys, grid, groups, steps, matrix[:, numbers]),
+        dated=keys.in_seconds,
+    )
+    held, latest = hiding.held_out(groups, steps, rng)
+    # The rows' own model must not have seen the rows on which it is weighed against the others.
+    trained = fit_rows(encoding.matrix(sample) if keyed.gather else np.vstack([matrix[~held], encoding.matrix(others)]))
+    parts = fitting.train(design, lay_out(design, groups, steps, matrix), held, profile.modelling.effort, rng)
+    model, errors, gain = weigh(
+        design,
+        parts,
+        matrix,
+        held,
+        latest,
+        lambda shown, wanted: trained.ensemble.fill(shown, wanted, runtime, None, True),
+    )
+    is_clear = gain >= CLEAR_GAIN or (held.sum() < FEW_HELD_OUT and keyed.gain >= STRONG_QUICK_GAIN)
+    if profile.modelling.context == "auto" and not is_clear and not _has_holed_constant(profile, habits):
+        return Fitted(trained if keyed.gather else fit_rows(encoding.matrix(sample)), None, {})
+    together = [errors.get(column) if column in columns else pair for column, pair in enumerate(trained.errors)]
+    return Fitted(trained._replace(errors=together), Context(keys, grid, habits, design), to_arrays(model))
+
+
+def _fillable(profile: Profile, keys: Keys) -> list[int]:
+    closed = (*keys.names, profile.schema.label)
+    return [at for at, column in enumerate(profile.schema.used) if column.kind != "date" and column.name not in closed]
+
+
+def _may_rise(profile: Profile, keys: Keys, fillable: list[int]) -> list[int]:
+    columns = profile.schema.used
+    numbers = (index for index in fillable if columns[index].is_ordered and keys.time)
+    return [index for index in numbers if not naming.follows_the_calendar(columns[index].name)]
+
+
+def _has_holed_constant(profile: Profile, habits: Habits) -> bool:
+    return any(profile.hole_shares[profile.schema.used[index].name] for index in habits.constant)
+
+
+def _periods(keys: Keys, grid: Grid, groups: Indices, steps: Values, scores: Matrix) -> tuple[int, ...]:
+    if not grid.regular:
+        return ()
+    sizes = np.bincount(groups)
+    if keys.in_seconds:
+        ends = np.cumsum(sizes)
+        return calendar_periods(grid, float(np.median((steps[ends - 1] - steps[ends - sizes])[groups])))
+    longest = groups == sizes.argmax()
+    return strongest_period(steps[longest], scores[longest].astype(np.float64))
