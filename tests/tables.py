@@ -50,3 +50,26 @@ def error(truth, holed, filled, name):
     if true.dtype.is_numeric():
         return float(np.sqrt(((found - true) ** 2).mean() / ((true - holed[name].mean()) ** 2).mean()))
     return (found != true).mean() / (true != holed[name].drop_nulls().mode()[0]).mean()
+
+
+def readings(hours=400, stations=3, seed=0, start=0):
+    """Hourly rows for some stations: slow waves, a daily cycle, a meter, a state that lasts, and a fixed height."""
+    rng, steps = np.random.default_rng(seed), np.arange(start, start + hours)
+
+    def wander(memory):
+        return np.convolve(rng.normal(size=hours + 199), memory ** np.arange(200), "valid")
+
+    weather, parts = wander(0.97), []
+    for station in range(stations):
+        heat = 10 + 3 * station + weather + 0.5 * wander(0.95) + 3 * np.sin(steps * np.pi / 12)
+        columns = {
+            "station": f"site-{seed}-{station}",
+            "time": (steps * 3600 + 1_700_000_000 // 3600 * 3600).astype("datetime64[s]").astype("datetime64[ms]"),
+            "heat": heat.round(2),
+            "flow": (50 + 2 * wander(0.98)).round(2),
+            "meter": (10 * start + np.cumsum(rng.gamma(2, 5, hours))).round(1),
+            "state": np.array(["idle", "low", "high"])[np.cumsum(rng.random(hours) < 0.05) % 3],
+            "height": 120 + 37 * station + seed,
+        }
+        parts.append(pl.DataFrame(columns))
+    return pl.concat(parts)

@@ -146,8 +146,7 @@ class ImputeJob:
         paths = [(output or "").replace("{}", str(number)) for number in numbers] if is_split else [output]
         for path in paths if self.draws else ():
             steps.refuse_overwriting(source, path, "--draws")
-        context = self._fitted.manifest.context if self._fitted else None
-        needs_all_rows = context is not None and (context.design.looks_ahead or bool(numbers))
+        needs_all_rows = predictor and predictor.linked and (predictor.linked.looks_ahead or numbers)
         if predictor is None or needs_all_rows or (len(numbers) > 1 and not is_split):
             source.keep_for_rereading()
         table = open_table(source, self.reading, steps.expectation(predictor.profile if predictor else None))
@@ -163,10 +162,9 @@ class ImputeJob:
                 predictor = lazy_predictor(profiled, partial(self._train, profiled, advance), self.runtime)
                 notes = profiled.notes
             filler = Filler(predictor, table.names, self.filling, self.reading, constants)
-            # A stream is a pipe of text. Parquet is spooled, since its index comes last.
             batches = None if source.is_pipe else lambda: (batch.rows() for batch in table.batches())
             filler.survey(batches, self._read_history(predictor.profile))
-            if self.history and predictor.series is None:
+            if self.history and predictor.linked is None:
                 notes = [*notes, "--history is not used, as this model fills each row alone"]
             if numbers:
                 self._write_draws(table, filler, targets, numbers, is_split, advance)

@@ -15,6 +15,8 @@ class Context(Struct, frozen=True):
     grid: Grid
     habits: Habits
     design: Design
+    traits: tuple[str, ...] = ()
+    """The unused columns whose holes are copied from the same person's other rows."""
 
 
 def describe_context(keys: Keys | None, looks_ahead: bool) -> dict[str, Any]:

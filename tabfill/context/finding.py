@@ -1,7 +1,7 @@
 """Find a table's time and groups: those under which a row's neighbours tell most about it."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, reduce
 from itertools import combinations, islice
 from typing import Any, NamedTuple
 
@@ -38,10 +38,7 @@ def find_keys(columns: Mapping[str, Candidate], values: Mapping[str, Values], ro
         options = [given.by] if given.by else [(name,) for name in islice(search.owners(), MOST_OPTIONS)]
         untimed = [search.score(Keys((), by)) for by in options]
         found = untimed + found if given.by else found + untimed
-    best = found[0] if found else Found(given, 0.0)
-    for other in found[1:]:
-        best = best.or_better(other)
-    return best
+    return reduce(Found.or_better, found) if found else Found(given, 0.0)
 
 
 class _Search:
@@ -90,7 +87,8 @@ class _Search:
                 options = [(), *((name,) for name in islice(self.owners(), 2) if name not in taken)]
         if not options:
             return []
-        best = first = max((self.score(Keys(time, by)) for by in options), key=lambda found: found.gain)
+        options.sort(key=lambda by: not all(map(names_an_owner, by)))
+        best = first = reduce(Found.or_better, (self.score(Keys(time, by)) for by in options))
         # Groups may take turns, so that their times never clash. But any category makes its rows alike.
         owners = set(self.owners())
         for name in labels:

@@ -21,9 +21,10 @@ from tabfill.pipeline.count import count_fills, count_input
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.plan import Plan, plan_fill
 from tabfill.pipeline.report import Report, Tally
-from tabfill.pipeline.series.answers import NO_ANSWERS, Answers, Question, Series
+from tabfill.pipeline.series.answers import NO_ANSWERS, Answers, Question
 from tabfill.pipeline.series.seasons import unseen_rows, without_unseen
-from tabfill.pipeline.series.survey import History, Survey
+from tabfill.pipeline.series.survey import Batches, History, Linked, Survey
+from tabfill.pipeline.series.traits import count_copies, flag_copies
 from tabfill.pipeline.spell import Destination, added_suffixes, spell
 from tabfill.tables.batches import Edits, Rows, emptying
 
@@ -45,7 +46,7 @@ class Predictor(Generic[Model]):
     runtime: Runtime
     is_of_history: bool = True
     """It was fitted on another table than the one to fill."""
-    series: Callable[[], Series | None] | None = None
+    linked: Linked | None = None
     """None if each row is surely filled alone. Otherwise, call `Filler.survey` before filling."""
 
 
@@ -65,7 +66,6 @@ class Filler(Generic[Model]):
         self.predictor, self._encoding, self._filling, self._names = predictor, Encoding(profile.schema), filling, names
         self.reader = SchemaReader(profile.schema, names, reading, profile.reading, constants)
         self.report = Report({name: Tally(name) for name in names}, predictor.is_of_history)
-        self._survey: Survey | None = None
         self._chosen = set(find_columns(filling.columns, names) or names)
         self._closed = [self._why_closed(place) for place in range(len(self.reader.columns))]
         places = {source: place for place, source in enumerate(self.reader.sources)}
@@ -75,28 +75,21 @@ class Filler(Generic[Model]):
         columns = {name: self.reader.columns[place] for name, place in self._fillable.items()}
         self.words = {name: list(map(str, column.labels)) for name, column in columns.items() if column.labels}
         """What fills may add to each column of categories."""
+        linked, workers = predictor.linked, predictor.runtime.workers
+        self._survey = Survey(linked, self.reader, self._read, self._chosen, workers) if linked else None
+        self._flagged = list(self._survey.traits.sources.values()) if self._survey and filling.flags else []
+        self.refuse_clashes([name + "_imputed" for name in self._flagged])
         self.refuse_clashes([name + end for name, column in columns.items() for end in added_suffixes(column, filling)])
 
     def refuse_clashes(self, added: list[str]) -> None:
         if clashes := sorted(set(added) & set(self._names)):
             raise TabfillError(f"the input already has {listed(clashes)}, which would be added; rename or drop it")
 
-    def survey(self, batches: Callable[[], Iterable[Rows]] | None, history: Iterable[History] = ()) -> None:
+    def survey(self, batches: Batches | None, history: Iterable[History] = ()) -> None:
         """Read the rows that may inform each other. A stream has no `batches`, and is read as it is filled."""
-        reader = self.reader.fork()
-        if (
-            batches
-            and self.predictor.series
-            and not any(self._read(reader, rows)[1].for_model.any() for rows in batches())
-        ):
-            return
-        if self.predictor.series and (series := self.predictor.series()):
-            self.report.context = describe_model_context(series.context)
-            self._survey = Survey(series, self.reader, self._read, self.predictor.runtime.workers)
-            for part in history:
-                self._survey.read_history(part)
-            if batches:
-                self._survey.read_table(batches())
+        if self._survey:
+            self.report.context = describe_model_context(self._survey.read(batches, history))
+            self.words |= self._survey.traits.words()
 
     def fill(self, rows: Rows) -> Edits:
         return self.start_fill(rows)()
@@ -124,7 +117,7 @@ class Filler(Generic[Model]):
         plan, completed = answers.merge(plan, completed)
         if self._filling.min_confidence is not None:
             plan = plan.leaving(completed.confidence < self._filling.min_confidence, "unsure")
-        return self._edits(rows, plan, completed, is_counted=True)
+        return self._edits(rows, plan, completed, answers.copies, is_counted=True)
 
     def draw(self: "Filler[Ensemble]", rows: Rows, number: int, seed: int) -> Edits:
         """The report describes draw 1. Draw 0 is the rows as they are, with every hole empty."""
@@ -138,7 +131,7 @@ class Filler(Generic[Model]):
             if model.method.draws_from_noise and NARROW_DRAWS not in self.report.notes:
                 self.report.notes.append(NARROW_DRAWS)
             completed = predict.draw(rest, self._encoding, model, self.predictor.runtime, seed, number, rows.start)
-        return self._edits(rows, *answers.merge(plan, completed), is_counted=number == 1)
+        return self._edits(rows, *answers.merge(plan, completed), answers.copies, is_counted=number == 1)
 
     def long_draw(self: "Filler[Ensemble]", rows: Rows, number: int, seed: int) -> Edits:
         """A draw in mice's long format."""
@@ -150,7 +143,7 @@ class Filler(Generic[Model]):
     def _emptied(self, rows: Rows) -> Edits:
         values, holes = self.reader.read(rows)
         plan = Plan(self.reader.columns, values, np.zeros_like(holes), np.zeros_like(holes), {})
-        edits = self._edits(rows, plan, predict.certain(plan), is_counted=False)
+        edits = self._edits(rows, plan, predict.certain(plan), Edits(), is_counted=False)
         types = dict(rows.frame.schema) | {name: cells.dtype for name, (_, cells) in edits.cells.items()}
         empty = self.reader.by_source(holes)
         empty |= {name: self.reader.other_holes(rows, name) for name in self.reader.others if rows.from_text}
@@ -174,11 +167,14 @@ class Filler(Generic[Model]):
             count_input(self.report, self.reader, rows, grid, plan.values, self._chosen)
         return plan
 
-    def _edits(self, rows: Rows, plan: Plan, completed: predict.Completed, is_counted: bool) -> Edits:
+    def _edits(self, rows: Rows, plan: Plan, completed: predict.Completed, copies: Edits, is_counted: bool) -> Edits:
         destinations = [
             Destination(place, name, self.reader.target_type(rows, place)) for name, place in self._fillable.items()
         ]
         edits = spell(plan, completed, destinations, self._filling)
         if is_counted:
             count_fills(self.report, self.reader, plan, edits)
+            count_copies(self.report, copies)
+        edits.cells |= copies.cells
+        edits.after += [flag_copies(copies, name, rows.frame.height) for name in self._flagged]
         return edits

@@ -34,6 +34,6 @@ def profile_table(
     values = inliers(schema.used, learned.grid.values)
     relations = find_relations(schema.used, values, schema.label, learned.traits)
     profile = Profile(rows, reading, modelling, schema, learned.hole_shares, relations)
-    found, places = search(profile, sample, learned.grid, values)
+    found, places, traits = search(profile, sample, learned.grid, values)
     profile = structs.replace(profile, seasonal=seasonal_columns(schema.used, found))
-    return Profiled(profile, values, learned.notes, choose(profile, found, places, reread))
+    return Profiled(profile, values, learned.notes, choose(profile, found, places, traits, reread))

@@ -90,6 +90,7 @@ class System:
         """
         places, rows = np.arange(len(start))[:, None], np.flatnonzero(self.unknown.any(axis=1))
         depths = places - np.maximum.accumulate(np.where(self.unknown, 0, places), axis=0)
+        depths = np.minimum(depths, self.links.before[:, None] + 1)
         values, orders = start.copy(), np.minimum(self.links.before[rows], self.model.order)
         deep = rows[depths[rows].max(axis=1) > FORWARD_PASSES]
         values[deep] = np.where(depths[deep] > FORWARD_PASSES, self._given_row(0, deep, start), start[deep])

@@ -160,6 +160,7 @@ def fit(
     curvatures: Matrix,
     steps: int,
     rng: np.random.Generator,
+    check: Callable[[], None],
 ) -> Corrector:
     """Learn from some holes of each column, whose true z-scores are known."""
     corrector, counts = _untrained(design, examples, truths, curvatures, rng), np.array(list(map(len, truths)))
@@ -175,6 +176,7 @@ def fit(
     )
     train, calls = None, math.ceil(steps / STEPS_PER_CALL)
     for taken in np.arange(calls * STEPS_PER_CALL, dtype=np.float32).reshape(calls, -1):
+        check()
         columns = rng.choice(np.flatnonzero(counts), (STEPS_PER_CALL, COLUMNS_PER_STEP)).astype(np.int32)
         places = rng.integers(counts[columns, None], size=(*columns.shape, CELLS_PER_COLUMN))
         inputs, guesses, units, truth = (part[places + (np.cumsum(counts) - counts)[columns, None]] for part in pooled)

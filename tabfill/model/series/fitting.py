@@ -1,6 +1,6 @@
 """Fit all of a series model that needs no model of the rows: the Gaussian, then the corrector on holed copies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -51,8 +51,10 @@ def pick(parts: Parts, chosen: Any) -> Parts:
     return type(parts)(*(part[chosen] for part in parts))
 
 
-def train(design: Design, stretch: Stretch, held: Mask, effort: str, rng: np.random.Generator) -> Trained:
-    """`held` marks the rows that the corrector must not learn from."""
+def train(
+    design: Design, stretch: Stretch, held: Mask, effort: str, rng: np.random.Generator, check: Callable[[], None]
+) -> Trained:
+    """`held` marks the rows that the corrector must not learn from. `check` is called often, and may raise."""
     gaussians = _fit_gaussians(design, stretch, rng) if design.numbers else None
     table, columns, present = stretch.matrix[stretch.present], [*design.numbers, *design.categories], stretch.present
     holes, size = np.isnan(table[:, columns]), EFFORTS[effort] * np.clip(len(columns) / USUAL_COLUMNS, 1, 2)
@@ -61,6 +63,7 @@ def train(design: Design, stretch: Stretch, held: Mask, effort: str, rng: np.ran
     count = int(np.clip(wanted / per_copy, *COPIES)) + (1 if design.peers else 0)
     copies, examples, truths = [], [], []
     for number in range(count):
+        check()
         hidden, asked = np.zeros((2, *table.shape), bool)
         hidden[:, columns], is_like_table = hiding.hide(holes, group_rows, number, rng)
         shown = stretch._replace(matrix=stretch.matrix.copy())
@@ -89,7 +92,9 @@ def train(design: Design, stretch: Stretch, held: Mask, effort: str, rng: np.ran
     width, steps = len(design.numbers), int(size * np.clip((~holes).sum() / CELLS_PER_STEP, *STEPS))
     examples = [join(examples[channel::width]) for channel in range(width)]
     truths = [np.concatenate(truths[channel::width]) for channel in range(width)]
-    return Trained((gaussians, corrector.fit(design, examples, truths, gaussians.curvatures, steps, rng)), copies)
+    return Trained(
+        (gaussians, corrector.fit(design, examples, truths, gaussians.curvatures, steps, rng, check)), copies
+    )
 
 
 def _fit_gaussians(design: Design, stretch: Stretch, rng: np.random.Generator) -> Gaussians:

@@ -12,7 +12,7 @@ from tabfill.context.keys import Places
 from tabfill.context.windows import Records, Shelf, Window, Windows
 from tabfill.pipeline.plan import Plan
 from tabfill.pipeline.predict import Completed
-from tabfill.tables.batches import Flags
+from tabfill.tables.batches import Edits, Flags
 from tabfill.threads import in_parallel
 
 ANSWER = np.dtype(
@@ -40,6 +40,8 @@ class Answers(NamedTuple):
     """For one batch. Rows count from its first."""
 
     records: Records
+    copies: Edits = Edits()
+    """For the columns that no model holds."""
 
     def flags(self, shape: tuple[int, ...], field: str | None = None) -> Flags:
         flags = np.zeros(shape, bool, order="F")

@@ -17,6 +17,7 @@ from tabfill.context.sampling import Selection, select
 from tabfill.errors import TabfillError, UsageError, quoted
 from tabfill.options import Modelling, Reading, find_columns
 from tabfill.pipeline.series.reading import candidates, read_places
+from tabfill.pipeline.series.traits import PERSONAL, stays_with_its_group
 from tabfill.tables.batches import Batch, Rows
 
 FEWEST_ROWS = 20
@@ -36,10 +37,11 @@ class Keyed(NamedTuple):
     """Of the profile's sample."""
     gather: Callable[[], tuple[Places, Values]] | None
     """Reads stretches of a table that is larger than its sample."""
+    traits: tuple[str, ...]
 
 
-def search(profile: Profile, sample: Rows, grid: Grid, values: Values) -> tuple[Found, Places]:
-    """The best keys, whatever the context, and the sample's places by them."""
+def search(profile: Profile, sample: Rows, grid: Grid, values: Values) -> tuple[Found, Places, tuple[str, ...]]:
+    """The best keys, whatever the context, the sample's places by them, and the personal columns that go with them."""
     modelling, schema, names = profile.modelling, profile.schema, sample.frame.columns
     time = [ROW_ORDER] if modelling.time == (ROW_ORDER,) else find_columns(modelling.time, names)
     by = find_columns(modelling.by, names)
@@ -54,16 +56,25 @@ def search(profile: Profile, sample: Rows, grid: Grid, values: Values) -> tuple[
         for index, column in enumerate(schema.used)
         if column.kind != "date" and column.name != schema.label
     }
+    personal = [
+        name for name, column in reader.others.items() if column and column.reason in PERSONAL and name in columns
+    ]
+    for name in personal:
+        if (cells := columns[name].cells).holes.any():
+            fillable[name] = np.where(cells.holes, np.nan, cells.hashes())
     found, count = Found(Keys(naming.given_time(time, columns), tuple(by)), 0.0), sample.frame.height
     if count >= FEWEST_ROWS:
         found = find_keys(columns, fillable, count, found.keys)
     places = locate(found.keys, {name: column.cells for name, column in columns.items()}, 0, count)
     if time == [ROW_ORDER]:
         places = places._replace(times=places.times * profile.rows / max(1, count))
-    return found, places
+    others = (name for name in personal if name not in found.keys.names and found.keys.by)
+    return found, places, tuple(name for name in others if stays_with_its_group(places, columns[name].cells))
 
 
-def choose(profile: Profile, found: Found, places: Places, reread: Reread | None) -> Keyed | None:
+def choose(
+    profile: Profile, found: Found, places: Places, traits: tuple[str, ...], reread: Reread | None
+) -> Keyed | None:
     modelling, keys = profile.modelling, found.keys
     looks_ahead = modelling.context == "both" or (modelling.context == "auto" and modelling.label is None)
     obstacle = _obstacle(profile, keys, places, looks_ahead)
@@ -76,7 +87,7 @@ def choose(profile: Profile, found: Found, places: Places, reread: Reread | None
     gather = None
     if profile.rows > len(places.times) and reread is not None:
         gather = partial(_gather, profile, keys, select(places, profile.rows, len(profile.schema.used)), reread)
-    return Keyed(keys, looks_ahead, found.gain, places, gather)
+    return Keyed(keys, looks_ahead, found.gain, places, gather, traits)
 
 
 def _is_promising(modelling: Modelling, found: Found) -> bool:

@@ -1,6 +1,7 @@
 """Train a series model beside the rows' own, and keep it where held-out cells show a clear gain."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from tabfill.model.series.weighing import weigh
 from tabfill.model.training.fit import Trained
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.series.choosing import Keyed
+from tabfill.threads import in_background
 
 CLEAR_GAIN = 0.03  # Of the held-out error of the rows' own model.
 FEW_HELD_OUT, STRONG_QUICK_GAIN = 100, 0.15  # So few held-out rows cannot overrule so strong a quick test.
@@ -62,9 +64,13 @@ def fit_with_context(
         dated=keys.in_seconds,
     )
     held, latest = hiding.held_out(groups, steps, rng)
-    # The rows' own model must not have seen the rows on which it is weighed against the others.
-    trained = fit_rows(encoding.matrix(sample) if keyed.gather else np.vstack([matrix[~held], encoding.matrix(others)]))
-    parts = fitting.train(design, lay_out(design, groups, steps, matrix), held, profile.modelling.effort, rng)
+    stretch, effort = lay_out(design, groups, steps, matrix), profile.modelling.effort
+    with in_background(partial(fitting.train, design, stretch, held, effort, rng), runtime.workers > 1) as result:
+        # The rows' own model must not have seen the rows on which it is weighed against the others.
+        trained = fit_rows(
+            encoding.matrix(sample) if keyed.gather else np.vstack([matrix[~held], encoding.matrix(others)])
+        )
+        parts = result()
     model, errors, gain = weigh(
         design,
         parts,
@@ -74,10 +80,17 @@ def fit_with_context(
         lambda shown, wanted: trained.ensemble.fill(shown, wanted, runtime, None, True),
     )
     is_clear = gain >= CLEAR_GAIN or (held.sum() < FEW_HELD_OUT and keyed.gain >= STRONG_QUICK_GAIN)
-    if profile.modelling.context == "auto" and not is_clear and not _has_holed_constant(profile, habits):
+    if (
+        profile.modelling.context == "auto"
+        and not is_clear
+        and not keyed.traits
+        and not _has_holed_constant(profile, habits)
+    ):
         return Fitted(trained if keyed.gather else fit_rows(encoding.matrix(sample)), None, {})
     together = [errors.get(column) if column in columns else pair for column, pair in enumerate(trained.errors)]
-    return Fitted(trained._replace(errors=together), Context(keys, grid, habits, design), to_arrays(model))
+    return Fitted(
+        trained._replace(errors=together), Context(keys, grid, habits, design, keyed.traits), to_arrays(model)
+    )
 
 
 def _fillable(profile: Profile, keys: Keys) -> list[int]:

@@ -13,6 +13,7 @@ from tabfill.pipeline.fill import Predictor
 from tabfill.pipeline.fit import build_ensemble
 from tabfill.pipeline.profile import Profiled
 from tabfill.pipeline.series.answers import Series
+from tabfill.pipeline.series.survey import Linked
 
 if TYPE_CHECKING:
     from tabfill.model.prediction.ensemble import Ensemble
@@ -20,16 +21,18 @@ if TYPE_CHECKING:
 
 def saved_predictor(model: FittedModel, runtime: Runtime, name: str = "the model") -> "Predictor[Ensemble]":
     load = cache(lambda: build_ensemble(model, runtime, name))
-    series = cache(lambda: _build_series(model, load, runtime, name)) if model.manifest.context else None
-    return Predictor(model.manifest.profile, load, runtime, series=series)
+    series, context = cache(lambda: _build_series(model, load, runtime, name)), model.manifest.context
+    linked = Linked(context.keys, context.design.looks_ahead, context.traits, series) if context else None
+    return Predictor(model.manifest.profile, load, runtime, linked=linked)
 
 
 def lazy_predictor(profiled: Profiled, train: Callable[[], FittedModel], runtime: Runtime) -> "Predictor[Ensemble]":
     """Of a table's own model, which is trained once something needs it."""
     fitted = cache(train)
     load = cache(lambda: build_ensemble(fitted(), runtime))
-    series = cache(lambda: _build_series(fitted(), load, runtime, "the model")) if profiled.keyed else None
-    return Predictor(profiled.profile, load, runtime, is_of_history=False, series=series)
+    series, keyed = cache(lambda: _build_series(fitted(), load, runtime, "the model")), profiled.keyed
+    linked = Linked(keyed.keys, keyed.looks_ahead, keyed.traits, series) if keyed else None
+    return Predictor(profiled.profile, load, runtime, is_of_history=False, linked=linked)
 
 
 def _build_series(model: FittedModel, load: Callable[[], "Ensemble"], runtime: Runtime, name: str) -> Series | None:

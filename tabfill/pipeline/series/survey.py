@@ -1,4 +1,4 @@
-"""Read a table and its history into the store of other rows, and answer its batches from there."""
+"""Read a table and its history for the rows that inform each other, and answer its batches from them."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -7,12 +7,17 @@ import numpy as np
 
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Grid
+from tabfill.context.description import Context
+from tabfill.context.keys import Keys
+from tabfill.options import match_column
 from tabfill.pipeline.plan import Plan
-from tabfill.pipeline.series.answers import Answers, OtherRows, Question, Series
+from tabfill.pipeline.series.answers import NO_ANSWERS, Answers, OtherRows, Question, Series
 from tabfill.pipeline.series.reading import read_places, with_high_readings
+from tabfill.pipeline.series.traits import Traits
 from tabfill.tables.batches import Rows
 
 Planner = Callable[[SchemaReader, Rows], tuple[Grid, Plan]]
+Batches = Callable[[], Iterable[Rows]]
 
 
 class History(NamedTuple):
@@ -22,31 +27,59 @@ class History(NamedTuple):
     batches: Iterable[Rows]
 
 
+class Linked(NamedTuple):
+    """What is known of a series model before it is trained or loaded."""
+
+    keys: Keys
+    looks_ahead: bool
+    traits: tuple[str, ...]
+    load: Callable[[], Series | None]
+    """None if training shows that other rows do not help."""
+
+
 class Survey:
-    def __init__(self, series: Series, reader: SchemaReader, planner: Planner, workers: int) -> None:
-        self._reader, self._planner = reader.fork(), planner
-        self._rows = OtherRows(series, len(reader.columns), workers)
-        self._earlier_rows, self._is_whole = 0, False
+    def __init__(self, linked: Linked, reader: SchemaReader, planner: Planner, chosen: set[str], workers: int) -> None:
+        """`chosen` are the file's columns that may be filled."""
+        self._linked, self._reader, self._planner, self._workers = linked, reader.fork(), planner, workers
+        sources = {name: match_column(name, reader.others) for name in linked.traits}
+        self.traits = Traits(
+            linked.keys, linked.looks_ahead, {name: at for name, at in sources.items() if at in chosen and at}
+        )
+        self._rows: OtherRows | None = None
+        self._earlier_rows, self._is_stream = 0, False
 
-    def read_history(self, history: History) -> None:
-        for rows in history.batches:
-            self._add(history.reader, rows, -rows.frame.height, self._earlier_rows, is_wanted=False)
-            self._earlier_rows += rows.frame.height
-
-    def read_table(self, batches: Iterable[Rows]) -> None:
-        for rows in batches:
-            self._add(self._reader, rows, rows.start, self._earlier_rows + rows.start, is_wanted=True)
-        self._is_whole = True
+    def read(self, batches: Batches | None, history: Iterable[History]) -> Context | None:
+        """A stream has no `batches`: each is read as it is filled, and knows only of those before it."""
+        if (batches and not any(map(self._has_holes, batches()))) or not (series := self._linked.load()):
+            return None
+        self._rows, self._is_stream = OtherRows(series, len(self._reader.columns), self._workers), batches is None
+        for reader, earlier in history:
+            for rows in earlier:
+                self._add(reader, rows, self._earlier_rows, is_wanted=False)
+                self._earlier_rows += rows.frame.height
+        for rows in batches() if batches else ():
+            self._add(self._reader, rows, self._earlier_rows + rows.start, is_wanted=True)
+        return series.context
 
     def answers(self, rows: Rows, question: Question) -> Answers:
-        """A table that was not read first is a stream, and each batch knows only of those before it."""
-        if self._is_whole:
-            return self._rows.of_batch(rows.start, rows.frame.height, question)
-        self._add(self._reader, rows, rows.start, self._earlier_rows + rows.start, is_wanted=True)
-        return self._rows.of_latest(rows.start, rows.frame.height, question)
+        if self._rows is None:
+            return NO_ANSWERS
+        if self._is_stream:
+            self._add(self._reader, rows, self._earlier_rows + rows.start, is_wanted=True)
+        ask = self._rows.of_latest if self._is_stream else self._rows.of_batch
+        answers = ask(rows.start, rows.frame.height, question)
+        if not self.traits.has_holes(self._reader, rows):
+            return answers
+        copies = self.traits.copies(self._reader, rows, self._reader.read(rows), self._earlier_rows + rows.start)
+        return answers._replace(copies=copies)
 
-    def _add(self, reader: SchemaReader, rows: Rows, first_row: int, position: int, is_wanted: bool) -> None:
+    def _has_holes(self, rows: Rows) -> bool:
+        return bool(self._planner(self._reader, rows)[1].for_model.any()) or self.traits.has_holes(self._reader, rows)
+
+    def _add(self, reader: SchemaReader, rows: Rows, position: int, is_wanted: bool) -> None:
+        assert self._rows is not None
         (grid, plan), context = self._planner(reader, rows), self._rows.context
         places = read_places(reader, context.keys, rows, grid, position)
         values = with_high_readings(reader, context.habits, grid, plan.values)
-        self._rows.add(first_row, places, values, plan.for_model if is_wanted else np.zeros_like(plan.wanted))
+        self._rows.add(rows.start, places, values, plan.for_model if is_wanted else np.zeros_like(plan.wanted))
+        self.traits.add(reader, rows, places)
