@@ -24,7 +24,8 @@ def inspect(
     options, wishes = reading.options(), modelling.options()
     from tabfill.checkpoint.archive import is_checkpoint, read_checkpoint
     from tabfill.cli import steps
-    from tabfill.cli.trust import FOOTNOTE, HEADINGS, column_trust
+    from tabfill.cli.trust import FOOTNOTE, HEADINGS, column_trust, context_lines
+    from tabfill.context.description import describe_context
     from tabfill.pipeline.inspection import describe_model, describe_table, fit_warnings
     from tabfill.tables.formats import open_table
 
@@ -40,6 +41,8 @@ def inspect(
             table = open_table(source, options)
             profiled = steps.profile_input(table, options, wishes, seed)
             document, trust, footnotes = describe_table(profiled.profile, table.batches()), {}, []
+            keyed = profiled.keyed
+            document["context"] = describe_context(keyed.keys if keyed else None, bool(keyed and keyed.looks_ahead))
             title = f"{document['rows']:,} rows, {len(document['columns']):,} columns"
             notes = [*steps.notes_on(table), *profiled.notes, *fit_warnings(profiled.profile.schema)]
     if as_json:
@@ -50,5 +53,5 @@ def inspect(
             facts = one["name"], one["kind"], f"{one['missing']:,}", "yes" if one["used"] else "no"
             lines.append((*facts, *trust.get(one["name"], blank), one["note"]))
         headings = ("column", "kind", ">holes", "used", *(HEADINGS if trust else ()), "note")
-        display.show_table(title, headings, lines, footnotes=footnotes)
+        display.show_table(title, headings, lines, footnotes=[*context_lines(document["context"]), *footnotes])
     display.say_all(notes, quiet)

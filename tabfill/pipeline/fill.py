@@ -1,6 +1,6 @@
 """The third stage: plan, predict, spell and count, for each batch of one table."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -10,6 +10,8 @@ import polars as pl
 
 from tabfill.checkpoint.manifest import Profile
 from tabfill.columns.reader import SchemaReader
+from tabfill.columns.schema import Grid
+from tabfill.context.description import describe_model_context
 from tabfill.errors import TabfillError, listed
 from tabfill.model.fills import MatrixFiller
 from tabfill.model.runtime.devices import Runtime
@@ -19,6 +21,10 @@ from tabfill.pipeline.count import count_fills, count_input
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.plan import Plan, plan_fill
 from tabfill.pipeline.report import Report, Tally
+from tabfill.pipeline.series.answers import NO_ANSWERS, Answers, Question
+from tabfill.pipeline.series.seasons import unseen_rows, without_unseen
+from tabfill.pipeline.series.survey import Batches, History, Linked, Survey
+from tabfill.pipeline.series.traits import count_copies, flag_copies
 from tabfill.pipeline.spell import Destination, added_suffixes, spell
 from tabfill.tables.batches import Edits, Rows, emptying
 
@@ -40,6 +46,8 @@ class Predictor(Generic[Model]):
     runtime: Runtime
     is_of_history: bool = True
     """It was fitted on another table than the one to fill."""
+    linked: Linked | None = None
+    """None if each row is surely filled alone. Otherwise, call `Filler.survey` before filling."""
 
 
 class Filler(Generic[Model]):
@@ -67,11 +75,21 @@ class Filler(Generic[Model]):
         columns = {name: self.reader.columns[place] for name, place in self._fillable.items()}
         self.words = {name: list(map(str, column.labels)) for name, column in columns.items() if column.labels}
         """What fills may add to each column of categories."""
+        linked, workers = predictor.linked, predictor.runtime.workers
+        self._survey = Survey(linked, self.reader, self._read, self._chosen, workers) if linked else None
+        self._flagged = list(self._survey.traits.sources.values()) if self._survey and filling.flags else []
+        self.refuse_clashes([name + "_imputed" for name in self._flagged])
         self.refuse_clashes([name + end for name, column in columns.items() for end in added_suffixes(column, filling)])
 
     def refuse_clashes(self, added: list[str]) -> None:
         if clashes := sorted(set(added) & set(self._names)):
             raise TabfillError(f"the input already has {listed(clashes)}, which would be added; rename or drop it")
+
+    def survey(self, batches: Batches | None, history: Iterable[History] = ()) -> None:
+        """Read the rows that may inform each other. A stream has no `batches`, and is read as it is filled."""
+        if self._survey:
+            self.report.context = describe_model_context(self._survey.read(batches, history))
+            self.words |= self._survey.traits.words()
 
     def fill(self, rows: Rows) -> Edits:
         return self.start_fill(rows)()
@@ -79,29 +97,41 @@ class Filler(Generic[Model]):
     def start_fill(self, rows: Rows) -> Callable[[], Edits]:
         """Read a batch, and return the rest of its work, which may run while the next batch is read."""
         plan = self._plan(rows, is_counted=True)
+        answers, rest = self._ask_other_rows(rows, plan, Question(self._filling.interval))
         # Training, if it is still due, must run here, where Ctrl-C reaches it.
-        return partial(self._finish_fill, rows, plan, self.predictor.load() if plan.for_model.any() else None)
+        model = self.predictor.load() if rest.for_model.any() else None
+        return partial(self._finish_fill, rows, plan, answers, rest, model)
 
-    def _finish_fill(self, rows: Rows, plan: Plan, model: MatrixFiller | None) -> Edits:
+    def _ask_other_rows(self, rows: Rows, plan: Plan, question: Question) -> tuple[Answers, Plan]:
+        """Their answers, and what they leave to each row's own model."""
+        answers = self._survey.answers(rows, question) if self._survey else NO_ANSWERS
+        rest, seasonal = answers.rest_of(plan), self.predictor.profile.seasonal
+        if seasonal and question.draw <= 1:
+            self.report.out_of_season += int(rest.for_model[unseen_rows(plan.columns, seasonal, plan.values)].sum())
+        return answers, rest._replace(values=without_unseen(plan.columns, seasonal, plan.values))
+
+    def _finish_fill(self, rows: Rows, plan: Plan, answers: Answers, rest: Plan, model: MatrixFiller | None) -> Edits:
         completed = predict.certain(plan)
         if model is not None:
-            completed = predict.best_guesses(plan, self._encoding, model, self.predictor.runtime, self._filling)
+            completed = predict.best_guesses(rest, self._encoding, model, self.predictor.runtime, self._filling)
+        plan, completed = answers.merge(plan, completed)
         if self._filling.min_confidence is not None:
             plan = plan.leaving(completed.confidence < self._filling.min_confidence, "unsure")
-        return self._edits(rows, plan, completed, is_counted=True)
+        return self._edits(rows, plan, completed, answers.copies, is_counted=True)
 
     def draw(self: "Filler[Ensemble]", rows: Rows, number: int, seed: int) -> Edits:
         """The report describes draw 1. Draw 0 is the rows as they are, with every hole empty."""
         if not number:
             return self._emptied(rows)
         plan = self._plan(rows, is_counted=number == 1)
+        answers, rest = self._ask_other_rows(rows, plan, Question(None, number, seed))
         completed = predict.certain(plan)
-        if plan.for_model.any():
+        if rest.for_model.any():
             model = self.predictor.load()
             if model.method.draws_from_noise and NARROW_DRAWS not in self.report.notes:
                 self.report.notes.append(NARROW_DRAWS)
-            completed = predict.draw(plan, self._encoding, model, self.predictor.runtime, seed, number, rows.start)
-        return self._edits(rows, plan, completed, is_counted=number == 1)
+            completed = predict.draw(rest, self._encoding, model, self.predictor.runtime, seed, number, rows.start)
+        return self._edits(rows, *answers.merge(plan, completed), answers.copies, is_counted=number == 1)
 
     def long_draw(self: "Filler[Ensemble]", rows: Rows, number: int, seed: int) -> Edits:
         """A draw in mice's long format."""
@@ -113,7 +143,7 @@ class Filler(Generic[Model]):
     def _emptied(self, rows: Rows) -> Edits:
         values, holes = self.reader.read(rows)
         plan = Plan(self.reader.columns, values, np.zeros_like(holes), np.zeros_like(holes), {})
-        edits = self._edits(rows, plan, predict.certain(plan), is_counted=False)
+        edits = self._edits(rows, plan, predict.certain(plan), Edits(), is_counted=False)
         types = dict(rows.frame.schema) | {name: cells.dtype for name, (_, cells) in edits.cells.items()}
         empty = self.reader.by_source(holes)
         empty |= {name: self.reader.other_holes(rows, name) for name in self.reader.others if rows.from_text}
@@ -127,18 +157,24 @@ class Filler(Generic[Model]):
             return "label"
         return "date" if column.kind == "date" and not self._filling.fill_all else None
 
+    def _read(self, reader: SchemaReader, rows: Rows) -> tuple[Grid, Plan]:
+        grid = reader.read(rows)
+        return grid, plan_fill(self.predictor.profile, list(reader.columns), grid, self._closed, self._filling.fill_all)
+
     def _plan(self, rows: Rows, is_counted: bool) -> Plan:
-        grid = self.reader.read(rows)
-        plan = plan_fill(self.predictor.profile, list(self.reader.columns), grid, self._closed, self._filling.fill_all)
+        grid, plan = self._read(self.reader, rows)
         if is_counted:
             count_input(self.report, self.reader, rows, grid, plan.values, self._chosen)
         return plan
 
-    def _edits(self, rows: Rows, plan: Plan, completed: predict.Completed, is_counted: bool) -> Edits:
+    def _edits(self, rows: Rows, plan: Plan, completed: predict.Completed, copies: Edits, is_counted: bool) -> Edits:
         destinations = [
             Destination(place, name, self.reader.target_type(rows, place)) for name, place in self._fillable.items()
         ]
         edits = spell(plan, completed, destinations, self._filling)
         if is_counted:
             count_fills(self.report, self.reader, plan, edits)
+            count_copies(self.report, copies)
+        edits.cells |= copies.cells
+        edits.after += [flag_copies(copies, name, rows.frame.height) for name in self._flagged]
         return edits

@@ -8,6 +8,7 @@ from tabfill.columns.base import UnusedColumn
 from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Schema
+from tabfill.context.description import describe_model_context
 from tabfill.errors import listed, quoted
 from tabfill.options import Reading
 from tabfill.pipeline.report import is_padding, sentinel_warning
@@ -34,6 +35,7 @@ def describe_model(manifest: Manifest) -> dict[str, Any]:
     for column in document["columns"]:
         column["held_out_error"], column["plain_error"] = errors.get(column["name"]) or (None, None)
     model = {"method": profile.modelling.method, "effort": profile.modelling.effort, "seed": training.seed}
+    document["context"] = describe_model_context(manifest.context)
     return {"format_version": manifest.format_version, **model, "settings": training.settings, **document}
 
 
