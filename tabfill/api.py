@@ -136,6 +136,12 @@ def fit(
     context: str = "auto",
     time: str | Iterable[str] = (),
     by: str | Iterable[str] = (),
+    order: Mapping[str, Iterable[object]] | None = None,
+    rules: str | Iterable[str] = (),
+    not_applicable: Mapping[str, str] | None = None,
+    constants: Mapping[str, object] | None = None,
+    fill_down: str | Iterable[str] = (),
+    never: Mapping[str, object] | None = None,
     na: str | Iterable[object] = (),
     keep: str | Iterable[object] = (),
     decimal: str | None = None,
@@ -161,6 +167,12 @@ def fit(
         context,
         as_tuple(time),
         as_tuple(by),
+        {str(name): as_tuple(steps) for name, steps in (order or {}).items()},
+        as_tuple(rules),
+        tuple(f"{name}={condition}" for name, condition in (not_applicable or {}).items()),
+        {str(name): str(value) for name, value in (constants or {}).items()},
+        as_tuple(fill_down),
+        tuple(f"{name}={value}" for name, values in (never or {}).items() for value in as_tuple(values)),
     )
     own, runtime = to_polars(frame), Runtime(device, threads)
 

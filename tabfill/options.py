@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from tabfill.errors import UsageError, quoted, unknown_name
 from tabfill.model.methods.registry import METHODS
 
-KINDS = ("continuous", "binary", "categorical", "date", "text")
+KINDS = ("continuous", "binary", "categorical", "ordinal", "cyclic", "date", "text")
 CONTEXTS = ("auto", "both", "past", "none")
 EFFORTS = ("fast", "standard", "best")
 
@@ -58,6 +58,12 @@ class Modelling(Struct, frozen=True):
     context: str = "auto"
     time: tuple[str, ...] = ()
     by: tuple[str, ...] = ()
+    orders: dict[str, tuple[str, ...]] = {}
+    rules: tuple[str, ...] = ()
+    not_applicable: tuple[str, ...] = ()
+    constants: dict[str, str] = {}
+    fill_down: tuple[str, ...] = ()
+    never: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         choices = [("method", self.method, tuple(METHODS)), ("effort", self.effort, EFFORTS)]
@@ -65,6 +71,9 @@ class Modelling(Struct, frozen=True):
         for what, value, known in [*choices, *(("type", kind, KINDS) for kind in self.types.values())]:
             if value not in known:
                 raise unknown_name(what, value, known)
+        for entry in self.never:
+            if "=" not in entry:
+                raise UsageError(f"--never takes COL=VALUE, not {quoted(entry)}")
         for name, ends in self.bounds.items():
             given = [end for end in ends if end is not None]
             if not all(map(math.isfinite, given)) or given != sorted(given):
@@ -128,6 +137,6 @@ def values_by_column(entries: Iterable[str], names: list[str]) -> dict[str, list
     return values
 
 
-def as_tuple(given: str | Iterable[object]) -> tuple[str, ...]:
+def as_tuple(given: object) -> tuple[str, ...]:
     """One value or several, so that a lone string is not taken for its letters."""
     return tuple(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else (str(given),)

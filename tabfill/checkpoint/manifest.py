@@ -4,8 +4,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
+from tabfill.columns.long import LongColumn
 from tabfill.columns.rules.lookups import Lookup
-from tabfill.columns.rules.relations import Relation
+from tabfill.columns.rules.relations import Constraints, Relation
 from tabfill.columns.schema import Schema
 from tabfill.context.description import Context
 from tabfill.limits import MOST_CLASSES, MOST_COLUMNS
@@ -23,12 +24,19 @@ class Profile(Struct, frozen=True):
     schema: Schema
     hole_shares: dict[str, Annotated[float, Meta(ge=0, le=1)]]
     relations: list[Relation]
+    constraints: Constraints | None
+    """None if the model's fills are written as it gives them."""
+    filled_down: tuple[str, ...]
     seasonal: tuple[int, ...] = ()
     """The used columns that tell the time of a year of which the table has only a part."""
 
     def __post_init__(self) -> None:
         schema, used = self.schema, self.schema.used
-        indices = [index for holes in schema.structural for index in (holes.column, holes.cause)]
+        indices = [
+            index for holes in schema.structural for index in (holes.column, *(one.cause for one in holes.clauses))
+        ]
+        indices += [column.by for column in used if isinstance(column, LongColumn)]
+        indices += self.constraints.places if self.constraints else []
         indices += [index for relation in self.relations for index in (relation.target, *relation.sources)]
         indices += self.seasonal
         if self.hole_shares.keys() != set(schema.names) or not all(0 <= index < len(used) for index in indices):
@@ -38,7 +46,7 @@ class Profile(Struct, frozen=True):
         sizes = {index: len(column.labels) for index, column in enumerate(used) if not column.is_ordered}
         if 0 in sizes.values() or sum(sizes.values()) > MOST_CLASSES + 2 * MOST_COLUMNS:
             raise ValueError("it has too few or too many categories")
-        codes = [(holes.cause, holes.value) for holes in schema.structural]
+        codes = [(one.cause, one.value) for holes in schema.structural for one in holes.clauses]
         codes += [(one.target, code) for one in self.relations if isinstance(one, Lookup) for code in one.answers]
         if not all(0 <= code < sizes[column] for column, code in codes if column in sizes):
             raise ValueError("a rule names an unknown category")

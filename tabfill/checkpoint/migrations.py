@@ -34,10 +34,25 @@ def _from_format_2(manifest: Raw, arrays: Raw) -> None:
     # It did not tell an encoding that was given from one that was guessed.
     reading["assumed_encoding"], reading["encoding"] = reading["encoding"], None
     profile["modelling"]["context"] = "none"
-    schema["structural"] = schema.pop("absences")
+    schema["structural"] = [
+        {"column": old["column"], "clauses": [{"cause": old["cause"], "test": "=", "value": old["value"]}]}
+        for old in schema.pop("absences")
+    ]
+    profile |= {"constraints": None, "filled_down": []}
+    for relation in profile["relations"]:
+        if relation["class"] == "formula":
+            relation |= {"equation": _equation(relation), "limits": [None, None]}
     for column in schema["columns"]:
         if column["class"] == "unused":
             column["reason"] = _REASONS.get(column["reason"], "rare_values")
+
+
+def _equation(formula: Raw) -> list[Raw]:
+    """Format 2 gave each source a sign: to add or subtract it or, in a product, to multiply or divide by it."""
+    signed = [(formula["target"], -1), *zip(formula["sources"], formula["signs"], strict=True)]
+    if not formula["is_product"]:
+        return [{"factor": sign, "columns": [place]} for place, sign in signed]
+    return [{"factor": side, "columns": [place for place, sign in signed if sign == side]} for side in (1, -1)]
 
 
 _STEPS = {1: _from_format_1, 2: _from_format_2}

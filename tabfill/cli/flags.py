@@ -24,7 +24,7 @@ def grouped(panel: str, *names: str, metavar: str | None = None, text: str, **re
 
 
 _reading, _modelling, _running = (functools.partial(grouped, panel) for panel in ("Reading", "Modelling", "Running"))
-_hiding = functools.partial(grouped, "Hiding")
+_hiding, _knowing = functools.partial(grouped, "Hiding"), functools.partial(grouped, "What you know")
 
 
 Input = Annotated[
@@ -127,19 +127,49 @@ class ModellingFlags(ColumnFlags):
         str | None,
         _modelling("--context", metavar="ROWS", text="The other rows that inform a fill: auto, both, past or none."),
     ] = None
+    order: Annotated[
+        list[str] | None, _knowing("--order", metavar="COL=A,B,C", text="The steps of a scale, in order.")
+    ] = None
+    rule: Annotated[
+        list[str] | None, _knowing("--rule", metavar="RULE", text="Such as 'total = qty * price' or 'low <= high'.")
+    ] = None
+    not_applicable: Annotated[
+        list[str] | None,
+        _knowing("--not-applicable", metavar="COL=WHEN", text="Leave holes open there: 'hours=age < 16'."),
+    ] = None
+    constant: Annotated[
+        list[str] | None, _knowing("--constant", metavar="COL=VALUE", text="Fill a column with this value.")
+    ] = None
+    fill_down: Annotated[
+        list[str] | None, _knowing("--fill-down", metavar="COLS", text="Fill these from the row above.")
+    ] = None
+    never: Annotated[
+        list[str] | None, _knowing("--never", metavar="COL=VALUE", text="A category that must not be a fill.")
+    ] = None
 
     def options(self) -> Modelling:
         bounds = {name: _range(name, ends) for name, ends in _pairs("--bounds", self.bounds).items()}
         method, effort = self.method[-1] if self.method else "blend", self.effort or "standard"
         settings, context = _pairs("--set", self.settings), (self.rows_used or "auto").lower()
         return structs.replace(
-            super().options(), bounds=bounds, method=method, effort=effort, settings=settings, context=context
+            super().options(),
+            bounds=bounds,
+            method=method,
+            effort=effort,
+            settings=settings,
+            context=context,
+            orders={name: tuple(steps.split(",")) for name, steps in _texts("--order", self.order).items()},
+            rules=tuple(self.rule or ()),
+            not_applicable=tuple(self.not_applicable or ()),
+            constants=_texts("--constant", self.constant),
+            fill_down=tuple(self.fill_down or ()),
+            never=tuple(self.never or ()),
         )
 
     def refuse_beside_model(self) -> None:
         flags = {"types": "type", "settings": "set", "rows_used": "context"}
         if given := [
-            f"--{flags.get(name, name)}"
+            f"--{flags.get(name, name).replace('_', '-')}"
             for name, value in dataclasses.asdict(self).items()
             if value not in (None, [], ())
         ]:
@@ -216,6 +246,14 @@ def _pairs(flag: str, entries: list[str] | None) -> dict[str, str]:
                 raise UsageError(f"{flag} takes NAME=VALUE, not {quoted(entry)}")
             pairs[name] = value.strip().lower()
     return pairs
+
+
+def _texts(flag: str, entries: list[str] | None) -> dict[str, str]:
+    """Read repeats of `COL=TEXT`, where the text may hold anything."""
+    for entry in entries or ():
+        if "=" not in entry:
+            raise UsageError(f"{flag} takes COL=VALUE, not {quoted(entry)}")
+    return dict(entry.split("=", 1) for entry in entries or ())
 
 
 def _range(name: str, text: str) -> tuple[float | None, float | None]:

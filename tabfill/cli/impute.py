@@ -28,9 +28,7 @@ _filling, _checking = partial(flags.grouped, "Filling"), partial(flags.grouped, 
 
 @dataclass
 class FillingFlags:
-    fill_all: Annotated[bool, _filling("--fill-all", text="Also fill dates, and holes that mean 'does not apply'.")] = (
-        False
-    )
+    fill_all: Annotated[bool, _filling("--fill-all", text="Also fill dates, and holes without evidence.")] = False
     flags: Annotated[bool, _filling("--flags", text="Add COL_imputed, which is true where a cell was filled.")] = False
     interval: Annotated[
         float | None,

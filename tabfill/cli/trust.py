@@ -1,5 +1,6 @@
 """The tables that tell how far a model's fills can be trusted."""
 
+import math
 from typing import Any
 
 from tabfill.checkpoint.manifest import Manifest
@@ -19,7 +20,11 @@ HEADINGS = (">typical error", ">plain", "trust")
 def describe_errors(column: UsedColumn, errors: tuple[float, float] | None) -> tuple[str, str, str]:
     if errors is None:
         return "–", "–", verdict(None)
-    if column.kind == "continuous":
+    if column.scale_name == "logarithmic":
+        shown = [
+            f"±{math.expm1(error):.0%}" if error < math.log(2) else f"×{figure(math.exp(error))}" for error in errors
+        ]
+    elif column.scale_name:
         shown = [f"±{figure(error)}" for error in errors]
     else:
         shown = [f"±{figure(error / DAY)} days" if column.kind == "date" else f"{error:.0%} wrong" for error in errors]

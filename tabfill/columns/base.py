@@ -1,6 +1,7 @@
 """What all columns share, and which cells are holes."""
 
-from typing import ClassVar, Literal, NamedTuple, Self
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,8 @@ from tabfill.tables.batches import Flags
 from tabfill.tables.markers import ALWAYS_MARKERS, DOUBTFUL_MARKERS, NUMBER_MARKERS
 
 Values = NDArray[np.float64]
+Refiner = Callable[[Any, Any, Any], Any]
+"""Improves a column's best guesses, given the chances of its categories or of its knots, and those knots."""
 Reason = Literal[
     "empty",
     "ids",
@@ -136,8 +139,61 @@ class UsedColumn(Column, frozen=True, kw_only=True):
 
     @property
     def unit(self) -> float:
-        """The size, in its own terms, of an error of 1 in the model."""
+        """The size, on its own scale, of an error of 1 in the model."""
         return 1.0
+
+    @property
+    def answers(self) -> tuple[float, ...]:
+        """Its values, if it has few."""
+        return tuple(map(float, range(len(self.labels))))
+
+    @property
+    def is_tick_box(self) -> bool:
+        """It has one value, so a blank may well be the other."""
+        return len(self.answers) == 1 and not self.is_open
+
+    @property
+    def scale_name(self) -> str | None:
+        return None
+
+    @property
+    def resolution(self) -> float:
+        """The step between two of its values."""
+        return 1.0
+
+    @property
+    def refiner(self) -> Refiner | None:
+        return None
+
+    @property
+    def has_spike(self) -> bool:
+        return False
+
+    def is_at_spike(self, values: Values) -> Flags:
+        return np.zeros(len(values), bool)
+
+    def pieces(self, table: Values) -> Iterator[tuple["UsedColumn", Any]]:
+        """The column that describes each part of a table's rows, and those rows. Mostly it is itself, for all."""
+        yield self, slice(None)
+
+    def to_scale(self, values: Values) -> Values:
+        """Onto the scale on which its errors are even."""
+        return values
+
+    def from_scale(self, scaled: Values) -> Values:
+        return scaled
+
+    def slope(self, values: Values) -> Values:
+        """How much each value changes with a step on that scale."""
+        return np.ones(len(values))
+
+    def rounded(self, values: Values) -> Values:
+        """To its resolution, and within any bounds that the user gave."""
+        return values
+
+    def snap(self, values: Values) -> Values:
+        """To values that look like the observed ones."""
+        return values
 
     def inliers(self, values: Values) -> Values:
         """With NaN for the values that would mislead the model."""

@@ -140,6 +140,10 @@ class DateColumn(UsedColumn, frozen=True, kw_only=True, tag="date"):
     def unit(self) -> float:
         return self.scale
 
+    @property
+    def resolution(self) -> float:
+        return self.step
+
     def describe(self) -> str:
         return f"{self.format}; an input, filled only with --fill-all"
 
@@ -151,8 +155,13 @@ class DateColumn(UsedColumn, frozen=True, kw_only=True, tag="date"):
         return [(values.clip(self.low, self.high) - self.centre) / self.scale, *phases]
 
     def decode(self, scores: Values) -> Values:
-        steps = ((scores * self.scale + self.centre - self.low) / self.step).round()
-        return np.asarray(self.low + steps * self.step).clip(self.low, self.high)
+        return self.snap(scores * self.scale + self.centre)
+
+    def rounded(self, values: Values) -> Values:
+        return np.asarray(self.low + ((values - self.low) / self.step).round() * self.step)
+
+    def snap(self, values: Values) -> Values:
+        return self.rounded(values).clip(self.low, self.high)
 
     def write(self, values: Values, dtype: pl.DataType) -> pl.Series:
         if is_text(dtype) or dtype.is_numeric():

@@ -23,6 +23,38 @@ _AXIS_WORDS = {"t", "x", "time", "step", "period", "second", "minute", "hour", "
 _AMOUNT = re.compile(
     "revenue|sales|amount|price|total|value|cost|gdp|population|bytes|size|income|balance|cap|volume|asset|profit|budget"
 )
+_CODED_WORDS = {
+    "code",
+    "icd",
+    "dx",
+    "diagnosis",
+    "fips",
+    "naics",
+    "sic",
+    "isco",
+    "drg",
+    "race",
+    "ethnicity",
+    "religion",
+}
+_CODED_WORDS |= {"state", "county", "district", "region", "province", "country", "birthplace", "occupation", "industry"}
+_TIME_WORDS = {
+    "t",
+    "time",
+    "timestamp",
+    "ts",
+    "step",
+    "period",
+    "week",
+    "month",
+    "quarter",
+    "year",
+    "yr",
+    "day",
+    "date",
+}
+_GROUP_WORDS = {"country", "nation", "geo", "entity", "state", "province", "region", "continent", "county", "city"}
+_GROUP_WORDS |= {"station", "site", "location", "sensor", "device", "store", "shop", "branch", "id", "code", "name"}
 _PHONE_WORDS = {"phone", "telephone", "tel", "mobile", "fax", "msisdn"}
 
 
@@ -41,6 +73,32 @@ def are_digit_codes(text: pl.Series) -> bool:
 def names_a_code(name: str) -> bool:
     words = name_words(name)
     return bool(words and (words[-1] in _CODE_WORDS or words[0] == "id" or _CODE_NAME.fullmatch("".join(words[-2:]))))
+
+
+def names_a_classification(name: str) -> bool:
+    """Whether repeating numbers under this name stand for places, trades, diagnoses and the like."""
+    words = name_words(name)
+    return bool(words) and (words[-1] in _CODED_WORDS or words[0] == "icd") and not {"of", "per", "lines"} & set(words)
+
+
+def names_a_time(name: str) -> bool:
+    words = name_words(name)
+    return bool(words) and words[-1] in _TIME_WORDS and not {"per", "birth", "of"} & set(words)
+
+
+def names_a_group(name: str) -> bool:
+    return bool(_GROUP_WORDS.intersection(name_words(name)[-1:]))
+
+
+def are_lists(text: pl.Series) -> bool:
+    """Whether cells such as 2,5 are the options that were ticked: always rising, and all from one small set."""
+    if not text.str.contains(r"^\s*[1-9]\d?(, ?[1-9]\d?)*\s*$").all():
+        return False
+    lists = [[int(part) for part in cell.split(",")] for cell in text.unique()]
+    several = [parts for parts in lists if len(parts) > 1]
+    are_rising = all(parts == sorted(set(parts)) for parts in several)
+    are_varied = len({parts[0] for parts in several}) > 1 and len({parts[-1] for parts in several}) > 1
+    return are_rising and (any(len(parts) > 2 for parts in several) or (are_varied and len(several) > 3))
 
 
 def is_identifier(name: str, distinct: Values, count: int, rows: int) -> bool:

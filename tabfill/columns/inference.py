@@ -6,16 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabfill.columns import base, dates, identifiers, numbers, people
+from tabfill.columns import amounts, base, dates, detection, identifiers, numbers, ordinal, people
 from tabfill.columns.base import Column, Rules, UnusedColumn, Values
 from tabfill.columns.categories import CategoryColumn, count_words, frequent_enough, why_marker_is_a_value
 from tabfill.columns.numbers import CodeColumn, NumberColumn
-from tabfill.columns.spelling import Spelling, learn_spelling, parse_numbers
+from tabfill.columns.spelling import Spelling, format_numbers, learn_spelling, parse_numbers
 from tabfill.errors import TabfillError, UsageError, quoted
 from tabfill.limits import FEW_VALUES
 from tabfill.tables import markers
 from tabfill.tables.sampling import STAND_IN
 
+LEAST_REPEATS = 4
+"""On average, for numbers to pass for codes."""
 PACKED_DATE = "%Y%m%d"
 _TYPED_DATES = {"Date": "%Y-%m-%d", "Time": "%H:%M:%S", "Datetime": "%Y-%m-%d %H:%M:%S%.f"}
 
@@ -33,6 +35,8 @@ class Evidence:
     """To raise if the column is one of numbers."""
     markers_quoted: bool = False
     file_has_empty_cells: bool = False
+    order: tuple[str, ...] = ()
+    never: tuple[str, ...] = ()
     kept_marker: tuple[str, str] | None = field(default=None, init=False)
     """Set by `infer` where NA is a value: its spelling, and the sign of that."""
 
@@ -56,7 +60,7 @@ class Evidence:
             and self._are_packed_dates(series.drop_nulls().cast(pl.String))
         ):
             return self._dates(PACKED_DATE)
-        if dtype.is_numeric() and self.wanted_kind != "date":
+        if dtype.is_numeric() and self.wanted_kind != "date" and not self.order:
             return self._numbers(Spelling())
         text = series.cast(pl.String)
         present = text.filter(~base.marked(text, self.rules.markers(markers.NUMBER_MARKERS)))
@@ -73,24 +77,34 @@ class Evidence:
         return UnusedColumn(name=self.name, kind=kind, reason=reason)
 
     def _as_numbers(self, present: pl.Series) -> Column | None:
-        if self.wanted_kind == "date" or present.is_empty():
+        if self.wanted_kind == "date" or self.order or present.is_empty():
             return None
         spelling = learn_spelling(present, Spelling(decimal=self.rules.reading.decimal or "."), fresh=True)
         examples = base.spread_out(present, 5000)
-        odd = examples.filter(np.isnan(parse_numbers(examples, spelling)))
-        if self.wanted_kind == "continuous":
+        values = parse_numbers(examples, spelling)
+        odd, limit = examples.filter(np.isnan(values)), None
+        if len(odd) and self.wanted_kind in (None, "continuous"):
+            limit = detection.find_limit(odd, values[~np.isnan(values)], spelling)
+            odd = odd.filter(~detection.are_below(odd)) if limit else odd
+        if self.wanted_kind in ("continuous", "cyclic"):
             if len(odd) == len(examples):
                 raise UsageError(f"--type: {quoted(self.name)} holds no numbers")
         elif (
             len(odd)
             and (self.wanted_kind or self._too_wordy(odd, examples))
             or identifiers.are_digit_codes(examples)
+            or identifiers.are_lists(examples)
             or self._reads_as_given_dates(examples)
         ):
             return None
         if self.doubt:
             raise self.doubt
-        return self._numbers(spelling)
+        column = self._numbers(spelling, limit)
+        if isinstance(column, CodeColumn) and column.places:
+            # A code such as 250.00 is no number that could be spelled anew.
+            respelled = format_numbers(values[~np.isnan(values)], spelling)
+            return column if respelled.equals(examples.filter(~np.isnan(values)).str.strip_chars()) else None
+        return column
 
     @staticmethod
     def _too_wordy(odd: pl.Series, examples: pl.Series) -> bool:
@@ -109,63 +123,64 @@ class Evidence:
             form and (examples.str.len_chars() >= 6).all() and np.isfinite(dates.parse_dates(examples, form)).all()
         )
 
-    def _numbers(self, spelling: Spelling) -> Column:
-        values = numbers.read_numbers(self.series, self.rules, spelling).values
-        values = values[np.abs(values) <= numbers.LARGEST]
+    def _numbers(self, spelling: Spelling, limit: detection.DetectionLimit | None = None) -> Column:
+        bare = NumberColumn(name="", kind="", spelling=spelling, detection=limit, centre=0, scale=1, low=0, high=0)
+        values = bare.read(self.series, self.rules).values
+        values = values[~np.isnan(values)]
         if not len(values):
             return self._unused("empty", "empty")
         distinct, counts = np.unique(values, return_counts=True)
-        name, kind = self.name, self.wanted_kind
-        is_measured = bool(spelling.exponent) and not identifiers.names_a_code(name)
-        if kind is None and not is_measured and self.bounds == (None, None) and (distinct == distinct.round()).all():
-            too_long = (
-                np.abs(distinct).max() > 2**53 and not self.series.dtype.is_float() and np.median(np.abs(values)) > 1e15
-            )
-            if too_long or identifiers.is_identifier(name, distinct, len(values), len(self.series)):
-                return self._unused("text", "ids")
-            if identifiers.names_a_code(name):
-                if _mostly_rare(counts):
-                    return self._unused("text", "ids")
-                kind = "categorical"
-            elif (
-                len(distinct) == 2
-                and distinct[1] - distinct[0] <= 2
-                and (len(values) >= 10 or distinct.tolist() == [0, 1])
-            ):
-                kind = "binary"
-        if kind in ("binary", "categorical"):
-            order = np.argsort(-counts, kind="stable")
-            codes = distinct[order][frequent_enough(counts[order], len(self.series))]
-            if not len(codes):
-                return self._unused("text", "rare_values")
-            common = self._common(self._category_kind(len(distinct)))
-            return CodeColumn(
-                **common,
-                spelling=spelling,
-                places=numbers.usual_places(distinct),
-                values=tuple(codes.tolist()),
-                pooled=len(codes) < len(distinct),
-            )
-        return self._amounts(values, distinct, counts, spelling)
+        kind = self.wanted_kind
+        if kind is None and self.bounds == (None, None) and not limit:
+            kind = self._kind_of_numbers(values, distinct, counts, spelling)
+        if kind == "text":
+            return self._unused("text", "ids")
+        banned = numbers.given_numbers(self.never, spelling)
+        if kind not in ("binary", "categorical"):
+            return self._amounts(values, spelling, limit, banned)
+        order = np.argsort(-counts, kind="stable")
+        codes = distinct[order][frequent_enough(counts[order], len(self.series)) & ~np.isin(distinct[order], banned)]
+        if not len(codes):
+            return self._unused("text", "rare_values")
+        common, places = self._common(self._category_kind(len(distinct))), numbers.usual_places(distinct)
+        pooled = len(codes) < len(distinct)
+        return CodeColumn(**common, spelling=spelling, places=places, values=tuple(codes.tolist()), pooled=pooled)
 
-    def _amounts(self, values: Values, distinct: Values, counts: Any, spelling: Spelling) -> Column:
-        kept = numbers.given_numbers(self.rules.keep, spelling) if self.rules.keep else ()
-        sentinels = [value for value in numbers.find_sentinels(distinct, counts) if value not in kept]
-        real = ~np.isin(distinct, sentinels)
-        low, high = numbers.tame_range(distinct[real], counts[real])
-        distinct = distinct[real & (low <= distinct) & (distinct <= high)]
-        values = values[(low <= values) & (values <= high)]
+    def _kind_of_numbers(self, values: Values, distinct: Values, counts: Any, spelling: Spelling) -> str | None:
+        name, is_code = self.name, identifiers.names_a_code(self.name)
+        are_whole = (distinct == distinct.round()).all() and (is_code or not spelling.exponent)
+        are_too_long = np.abs(distinct).max() > 2**53 and np.median(np.abs(values)) > 1e15
+        if are_whole and are_too_long and not self.series.dtype.is_float():
+            return "text"
+        if are_whole and identifiers.is_identifier(name, distinct, len(values), len(self.series)):
+            return "text"
+        if are_whole and is_code:
+            return "text" if _mostly_rare(counts) else "categorical"
+        is_pair = len(distinct) == 2 and distinct[1] - distinct[0] <= 2
+        if are_whole and is_pair and (len(values) >= 10 or distinct.tolist() == [0, 1]):
+            return "binary"
+        do_repeat = len(distinct) <= len(values) / LEAST_REPEATS and not _mostly_rare(counts)
+        is_plain = distinct[0] >= 0 and not (spelling.prefix or spelling.suffix)
+        return "categorical" if do_repeat and is_plain and identifiers.names_a_classification(name) else None
+
+    def _amounts(
+        self, values: Values, spelling: Spelling, limit: detection.DetectionLimit | None, banned: Values
+    ) -> Column:
+        values, sentinels = amounts.real_values(values, numbers.given_numbers(self.rules.keep, spelling))
+        period = None
+        if self.wanted_kind in (None, "cyclic") and self.bounds == (None, None):
+            period = amounts.find_period(self.name, values, self.wanted_kind == "cyclic")
+        fields = amounts.describe_amounts(values, period, limit)
+        if self.wanted_kind == "ordinal":
+            fields["values"] = tuple(np.unique(values).tolist())
+        fields["values"] = tuple(value for value in fields["values"] if value not in banned)
+        if self.never and not fields["values"]:
+            raise UsageError(
+                f"--never needs categories or a few values to choose from; for {quoted(self.name)} try --bounds"
+            )
+        common = self._common("cyclic" if period else "continuous")
         return NumberColumn(
-            **self._common("continuous"),
-            spelling=spelling,
-            places=numbers.usual_places(distinct),
-            values=tuple(distinct.tolist()) if len(distinct) <= FEW_VALUES else (),
-            centre=float(values.mean()) if high > low else low,
-            scale=float(values.std()) or 1.0 if high > low else 1.0,
-            low=low,
-            high=high,
-            bounds=self.bounds,
-            sentinels=tuple(sentinels),
+            **common, **fields, spelling=spelling, bounds=self.bounds, sentinels=sentinels, detection=limit
         )
 
     def _as_dates(self, present: pl.Series) -> Column | None:
@@ -206,7 +221,8 @@ class Evidence:
             )
         counts = words["count"].to_numpy()
         named = words.filter(frequent_enough(counts, len(text)))
-        named = named.filter(~pl.col("word").str.starts_with(STAND_IN))
+        banned = base.fold(pl.Series(self.never, dtype=pl.String)).to_list()
+        named = named.filter(~pl.col("word").str.starts_with(STAND_IN), ~pl.col("word").is_in(banned))
         if self.wanted_kind is None and named["word"].str.contains("[0-9@]").any():
             named = named.filter(~people.could_be_personal(named["spelling"]))
         are_long_ids = self.wanted_kind is None and named["word"].str.contains(r"^-?\d{17,}$").any()
@@ -221,13 +237,19 @@ class Evidence:
                 else self._unused("empty", "empty")
             )
         self.kept_marker = kept_marker
-        return CategoryColumn(
-            **self._common(self._category_kind(len(words))),
-            categories=tuple(named["spelling"]),
-            kept_markers=tuple(sorted(word for word in markers.WORD_MARKERS if word in words["word"])),
-            pooled=len(named) < len(words),
-            one_spelling=bool((words["variants"] == 1).all()),
-        )
+        categories = tuple(named["spelling"])
+        fields: dict[str, Any] = {
+            "categories": categories,
+            "kept_markers": tuple(sorted(word for word in markers.WORD_MARKERS if word in words["word"])),
+            "pooled": len(named) < len(words),
+            "one_spelling": bool((words["variants"] == 1).all()),
+        }
+        ranks = ordinal.usual_ranks(categories) if self.wanted_kind in (None, "ordinal") else None
+        if self.order or (self.wanted_kind == "ordinal" and not ranks):
+            ranks = ordinal.given_ranks(self.name, categories, self.order)
+        if ranks:
+            return ordinal.OrdinalColumn(**self._common("ordinal"), **fields, ranks=ranks)
+        return CategoryColumn(**self._common(self._category_kind(len(words))), **fields)
 
     def _category_kind(self, count: int) -> str:
         if self.wanted_kind == "binary" and count > 2:

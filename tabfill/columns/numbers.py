@@ -1,13 +1,17 @@
 """Columns of numbers: amounts, and codes that stand for categories."""
 
 import math
+from functools import partial
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
 import polars as pl
 from msgspec import Meta, structs
 
-from tabfill.columns.base import TYPES, Cells, Rules, UsedColumn, Values, is_text, marked
+from tabfill.columns.base import TYPES, Cells, Refiner, Rules, UsedColumn, Values, is_text, marked
+from tabfill.columns.detection import DetectionLimit
+from tabfill.columns.guesses import refine_guesses
+from tabfill.columns.scales import Circular, Linear, Logarithmic, Scale
 from tabfill.columns.spelling import (
     EITHER_WAY,
     Spelling,
@@ -17,7 +21,9 @@ from tabfill.columns.spelling import (
     parse_numbers,
     with_other_mark,
 )
+from tabfill.errors import quoted
 from tabfill.limits import FEW_VALUES
+from tabfill.tables.batches import Flags
 from tabfill.tables.markers import NUMBER_MARKERS
 
 OUTLIER_RANGES = 3
@@ -95,6 +101,11 @@ class NumberColumn(SpelledColumn, frozen=True, kw_only=True, tag="number"):
     high: float
     bounds: tuple[float | None, float | None] = (None, None)
     sentinels: tuple[float, ...] = ()
+    transform: Scale = Linear()
+    """`centre` and `scale` standardise what it gives."""
+    spike: float | None = None
+    """A value that a large share of the cells have, such as no rain."""
+    detection: DetectionLimit | None = None
 
     is_ordered: ClassVar[bool] = True
 
@@ -102,13 +113,53 @@ class NumberColumn(SpelledColumn, frozen=True, kw_only=True, tag="number"):
     def unit(self) -> float:
         return self.scale
 
+    @property
+    def answers(self) -> tuple[float, ...]:
+        return self.values
+
+    @property
+    def width(self) -> int:
+        return 3 if isinstance(self.transform, Circular) else 1
+
+    @property
+    def scale_name(self) -> str:
+        return self.transform.name
+
+    @property
+    def resolution(self) -> float:
+        return 10.0**-self.places
+
+    @property
+    def has_spike(self) -> bool:
+        return self.spike is not None
+
+    @property
+    def refiner(self) -> Refiner | None:
+        if self.spike is None and self.transform == Linear():
+            return None
+        spike = None if self.spike is None else float(self.encode(np.array([self.spike]))[0][0])
+        return partial(refine_guesses, self.transform, self.centre, self.scale, spike, self.detection is not None)
+
     def describe(self) -> str:
-        codes = (f"; {value:.10g} looks like a code for a hole (--na)" for value in self.sentinels)
-        return f"{self.low:.10g} to {self.high:.10g}{''.join(codes)}"
+        notes = [f"{self.low:.10g} to {self.high:.10g}"]
+        if self.transform != Linear():
+            notes[0] += f", on a {self.transform.name} scale"
+        if self.detection:
+            notes.append(f"below {self.detection.limit:.10g} it is {quoted(self.detection.word)}")
+        elif self.spike is not None:
+            notes.append(f"often exactly {self.spike:.10g}")
+        if self.sentinels:
+            codes = ", ".join(f"{value:.10g}" for value in self.sentinels)
+            notes.append(
+                f"{codes} {'looks like a code' if len(self.sentinels) == 1 else 'look like codes'} for a hole (--na)"
+            )
+        return "; ".join(notes)
 
     def read(self, series: pl.Series, rules: Rules) -> Cells:
         values, holes = read_numbers(series, rules, self.spelling)
         values[np.abs(values) > LARGEST] = np.nan
+        if self.detection and len(rows := np.flatnonzero(np.isnan(values) & ~holes)):
+            values[rows] = self.detection.read(series.gather(rows).cast(pl.String), self.spelling)
         return Cells(values, holes)
 
     def settle_marks(self, text: pl.Series, values: Values, is_mixed: bool) -> int | None:
@@ -130,36 +181,69 @@ class NumberColumn(SpelledColumn, frozen=True, kw_only=True, tag="number"):
 
     def inliers(self, values: Values) -> Values:
         """Without sentinels and outliers, which would drag the row's fills along."""
-        reach = OUTLIER_RANGES * (self.high - self.low)
+        reach = (self.high - self.low) * (OUTLIER_RANGES if self.transform == Linear() else OUTLIER_RANGES**2)
         outliers = (values < self.low - reach) | (values > self.high + reach)
         return np.where(outliers | np.isin(values, self.sentinels) if self.sentinels else outliers, np.nan, values)
 
+    def is_at_spike(self, values: Values) -> Flags:
+        return np.asarray(values == self.spike)
+
+    def to_scale(self, values: Values) -> Values:
+        return self.transform.forward(values)
+
+    def from_scale(self, scaled: Values) -> Values:
+        return self.transform.inverse(scaled)
+
+    def slope(self, values: Values) -> Values:
+        return (
+            np.hypot(values, self.transform.softness)
+            if isinstance(self.transform, Logarithmic)
+            else np.ones(len(values))
+        )
+
     def encode(self, values: Values) -> list[Values]:
-        margin = (self.high - self.low) * INPUT_MARGIN
-        return [(values.clip(self.low - margin, self.high + margin) - self.centre) / self.scale]
+        scaled = self.to_scale(values)
+        if isinstance(self.transform, Circular):
+            angles = 2 * np.pi * scaled / self.transform.period
+            return [(scaled - self.centre) / self.scale, np.sin(angles) * 2**0.5, np.cos(angles) * 2**0.5]
+        low, high = self.to_scale(np.array([self.low, self.high]))
+        margin = (high - low) * INPUT_MARGIN
+        return [(scaled.clip(low - margin, high + margin) - self.centre) / self.scale]
 
     def decode(self, scores: Values) -> Values:
-        """Fills that look like the column: rounded, in range, and among its values if it has few."""
+        # Digits beyond a z-score's precision would be noise, and would turn a drawn 0 into 1e-9.
+        precision = self.scale * float(self.slope(np.zeros(1))[0])
+        places = min(self.places, max(6, 5 - math.floor(math.log10(precision))))
+        return self._snap(self.from_scale(scores * self.scale + self.centre), places)
+
+    def snap(self, values: Values) -> Values:
+        return self._snap(values, self.places)
+
+    def _snap(self, numbers: Values, places: int) -> Values:
+        """Rounded, in range, and among the column's values if it has few."""
         low, high = (
             usual if bound is None else bound for usual, bound in zip((self.low, self.high), self.bounds, strict=True)
         )
         low, high = (min(low, high), high) if self.bounds[0] is None else (low, max(low, high))
-        numbers = (scores * self.scale + self.centre).clip(low, high)
+        numbers = numbers.clip(low, high)
         allowed = np.array([value for value in self.values if low <= value <= high])
         if len(allowed):
             return np.asarray(allowed[np.searchsorted((allowed[1:] + allowed[:-1]) / 2, numbers)])
-        # Digits beyond a z-score's precision would be noise, and would turn a drawn 0 into 1e-9.
-        places = min(self.places, max(6, 5 - math.floor(math.log10(self.scale))))
         rounded, unit = _round(numbers, places), 10.0**-places
         inside = _round(rounded + unit * (rounded < low) - unit * (rounded > high), places).clip(low, high)
         edges = [edge for edge in (low, high) if count_decimals(edge) <= self.places]
-        return np.where(np.isin(numbers, edges), numbers, inside)
+        snapped = np.where(np.isin(numbers, edges), numbers, inside)
+        return self.detection.censor(snapped) if self.detection else snapped
 
-    def rounded(self, numbers: Values) -> Values:
-        return _round(numbers, self.places)
+    def rounded(self, values: Values) -> Values:
+        rounded = _round(values, self.places)
+        return rounded if self.bounds == (None, None) else np.clip(rounded, self.bounds[0], self.bounds[1])
 
     def write(self, values: Values, dtype: pl.DataType) -> pl.Series:
-        return self.write_numbers(values, dtype)
+        cells = self.write_numbers(values, dtype)
+        if self.detection and dtype == pl.String:
+            cells.scatter(np.flatnonzero(values < self.detection.limit), self.detection.word)
+        return cells
 
 
 class CodeColumn(SpelledColumn, frozen=True, kw_only=True, tag="code"):
@@ -189,35 +273,3 @@ def usual_places(distinct: Values) -> int:
     """The decimals of all but the odd value, so that one 1/3 among prices does not lengthen every fill."""
     places = sorted(map(count_decimals, distinct[:: 1 + len(distinct) // 200].tolist()))
     return places[-1] if len(distinct) <= FEW_VALUES else places[len(places) * 9 // 10]
-
-
-def find_sentinels(distinct: Values, counts: Values) -> list[float]:
-    """Frequent values such as -200 or 9999 that lie far outside all others."""
-    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
-        value, others = float(distinct[end]), distinct[rest]
-        digits = f"{abs(value):.10g}".replace(".", "")
-        if len(others) < 3 or counts[end] < 3:
-            break
-        gap, span, share = np.abs(others - value).min(), others[-1] - others[0], counts[end] / counts.sum()
-        nines = len(digits) > 1 and set(digits[:-1]) == {"9"} and digits[-1] in "789"
-        if value < 0 and end == 0 and (nines or value == -9 or (value <= -100 and len(digits.strip("0")) == 1)):
-            found = share >= 0.002 and (gap > span or (others[0] >= 0 and gap > 4 * np.diff(others[:6]).max()))
-        else:
-            found = nines and share >= 0.01 and gap > span
-        if found:
-            return [value, *find_sentinels(others, counts[rest])]
-    return []
-
-
-def tame_range(distinct: Values, counts: Values) -> tuple[float, float]:
-    """The range without the few values, such as one 1e12 among hundreds, that lie far beyond all the others."""
-    spare, ranks = max(1, counts.sum() // 100), np.cumsum(counts)
-    first, last = np.searchsorted(ranks, [spare + 1, ranks[-1] - spare])
-    if ranks[-1] < 8 or last <= first:
-        return float(distinct[0]), float(distinct[-1])
-    factor = 10 if last - first >= 10 else 1000
-    gaps = np.diff(distinct)
-    above = np.flatnonzero(gaps[last:] > factor * (distinct[last:-1] - distinct[first]))
-    high = distinct[last + above[0]] if len(above) else distinct[-1]
-    below = np.flatnonzero(gaps[:first] > factor * (high - distinct[1 : first + 1]))
-    return float(distinct[below[-1] + 1] if len(below) else distinct[0]), float(high)

@@ -5,8 +5,9 @@ import re
 import numpy as np
 import polars as pl
 
-from tabfill.columns.base import Values, spread_out
+from tabfill.columns.base import Values, is_text, spread_out
 from tabfill.columns.identifiers import name_words
+from tabfill.columns.spelling import looks_numeric
 
 MANY_PEOPLE = 12
 """A column called customer with no more values than this holds kinds of customer."""
@@ -24,7 +25,7 @@ SHAPES = {
     ),
     "IP addresses": r"(?i)^((\d{1,3}\.){3}\d{1,3}(:\d+)?|([\da-f]{1,4}:){5,7}[\da-f]{1,4}|[\da-f:]{4,}::[\da-f:]*)$",
     "street addresses": (
-        rf"(?i)^\d{{1,5}}[a-z]?,? ([^\d\s]\S* |\d+(st|nd|rd|th) ){{1,4}}({_STREETS})\b"
+        rf"(?i)^(flat |apt\.? )?\d{{1,5}}[a-z]?,? ((?-i:\p{{Lu}})\S* |\d+(st|nd|rd|th) ){{1,4}}({_STREETS})\b"
         r"|(stra(ss|ß)e|str\.|weg|gasse|allee|straat|laan|gatan|vej) \d|^\d{1,4},? (rue|avenue) |^(calle|via|rua) \D+\d"
     ),
     "phone numbers": (
@@ -32,18 +33,38 @@ SHAPES = {
         r"( ?(x|ext\.?) ?\d+)?$"
     ),
 }
-_ROLES = (
-    "patient|customer|cust|client|employee|emp|staff|user|member|student|pupil|person|participant|respondent|account"
-    "|acct|driver|doctor|physician|nurse|teacher|worker|owner|buyer|guest|tenant|donor|applicant|passenger|contact"
-    "|manager|agent|salesperson|salesrep|kunde|kunden|mitarbeiter"
+_NUMBERED_ROLES = (
+    "patient|customer|cust|client|employee|emp|user|member|student|person|participant|respondent|account|acct"
+)
+_ROLES = _NUMBERED_ROLES + (
+    "|staff|pupil|driver|doctor|physician|nurse|teacher|worker|owner|buyer|guest|tenant|donor|applicant|passenger"
+    "|contact|manager|agent|salesperson|salesrep|cardholder|holder|payee|payer|recipient|sender|assignee|author|child"
+    "|pt|billing|display|kunde|kunden|mitarbeiter"
 )
 _KEYS = "id|name|no|nr|num|number|nummer|code|key|ref"
 _ALWAYS = re.compile(
-    rf"({_ROLES})?((first|last|full|given|family|sur|fore|maiden|vor|nach|user)name|email(address)?"
+    rf"({_ROLES})?((first|last|full|given|family|sur|fore|maiden|vor|nach|user|f|l)name|name(first|last)|email(address)?"
     rf"|(ssn|nino|iban|mrn|passport|nhs|creditcard|socialsecurity)({_KEYS})?|(card|national|tax)(id|no|number))"
 )
-_IF_MANY = re.compile(rf"({_ROLES})({_KEYS})?|id({_ROLES})|name|login|(home|street|ip)?address")
+_IF_MANY = re.compile(rf"({_NUMBERED_ROLES})|({_ROLES})({_KEYS})|id({_ROLES})|name|login|(home|street|ip)?address")
+_IF_WORDS = re.compile(rf"(nameof)?({_ROLES})*({_ROLES})(s|first|last|name\w*)?|name[xy]|\w+edby")
 _IF_NUMBERED = re.compile(rf"id|pid|(u?subj|subject|case)({_KEYS})?")
+_PHONE = re.compile(rf"\w*(phone|mobile|tel|fax)({_KEYS})?")
+_GIVEN_NAMES = (
+    "adam ahmed alan alex alexander ali alice amanda amy ana andrea andreas andrew angela ann anna anne anthony antonio "
+    "barbara ben benjamin bob brian carlos carol catherine chris christian christine christopher claire daniel david "
+    "deborah edward elena elizabeth emily emma eric eva fatima frank gary george hannah hans helen henry ivan jack "
+    "james jan jane jason jean jeffrey jennifer jessica joe john jonathan jorge jose joseph joshua juan julia julie "
+    "karen kate kenneth kevin kimberly laura li linda lisa lucy luis margaret maria marie mark martin mary matthew "
+    "melissa michael michelle mike mohamed mohammed muhammad nancy nicole olga oliver olivia patricia patrick paul "
+    "pedro peter pierre priya rachel raj rebecca richard robert ryan sam samuel sandra sara sarah scott sharon sofia "
+    "sophie stefan stephanie stephen steven susan thomas tim timothy tom wei william"
+)
+_FULL_NAME = (
+    rf"(?i)^(?:\w+\\|(?:mrs?|ms|miss|dr)\.? |[\w'-]+, )?(?:{_GIVEN_NAMES.replace(' ', '|')})(?:[ ._][\p{{L}}'. -]+)?$"
+)
+LEAST_GIVEN_NAMES = 0.2
+"""The list has only the commonest, so this share of a column's values tells of the rest."""
 
 
 def has_shape(text: pl.Series, what: str) -> pl.Series:
@@ -78,13 +99,22 @@ def are_accounts(ids: pl.Series) -> bool:
 
 
 def names_people(name: str, cells: pl.Series) -> bool:
-    bare = "".join(name_words(name))
-    if not (_ALWAYS.fullmatch(bare) or _IF_MANY.fullmatch(bare) or _IF_NUMBERED.fullmatch(bare)):
+    bare, is_words = "".join(name_words(name)), is_text(cells.dtype) and not looks_numeric(cells.drop_nulls())
+    is_named = _IF_MANY.fullmatch(bare) or (is_words and _IF_WORDS.fullmatch(bare))
+    if not (is_named or is_words or any(pattern.fullmatch(bare) for pattern in (_ALWAYS, _IF_NUMBERED, _PHONE))):
         return False
-    values = cells.drop_nulls().unique().cast(pl.String)
+    values = spread_out(cells, 5000).drop_nulls().unique().cast(pl.String).str.strip_chars()
     if _ALWAYS.fullmatch(bare):
         # Yes or no, as under the heading Email, names nobody.
         return len(values) > 2
+    if _PHONE.fullmatch(bare):
+        return bool(values.str.contains(r"(\d\D?){7}").any())
+    if (
+        is_words
+        and len(values) > 2
+        and values.str.contains(_FULL_NAME).sum() >= max(2, LEAST_GIVEN_NAMES * len(values))
+    ):
+        return True
     if len(values) <= MANY_PEOPLE or values.str.contains(r"^-?\d+[.,]\d*[1-9]").any():
         return False
     if bare == "name" and not values.str.contains(r"[\p{Lu}\p{Lo}]").any():
@@ -92,7 +122,7 @@ def names_people(name: str, cells: pl.Series) -> bool:
         stems = values.str.extract(r"^([a-z]+)").unique()
         is_series = len(stems) == 1 and not re.fullmatch(f"{_ROLES}|name", stems[0] or "")
         return not is_series and (cells.count() < ROWS_OF_A_THING * len(values) or values.str.contains(" ").any())
-    return bool(_IF_MANY.fullmatch(bare)) or bool(values.str.contains(r"\d").sum() > len(values) / 2)
+    return bool(is_named or (_IF_NUMBERED.fullmatch(bare) and values.str.contains(r"\d").sum() > len(values) / 2))
 
 
 def share_singled_out(people: Values, values: Values) -> float:

@@ -11,15 +11,18 @@ from tabfill.columns.base import WHY_UNUSED, Cells, Column, Reason, Rules, Unuse
 from tabfill.columns.categories import CategoryColumn
 from tabfill.columns.dates import DateColumn
 from tabfill.columns.inference import Evidence
+from tabfill.columns.long import LongColumn, as_long
 from tabfill.columns.numbers import CodeColumn, NumberColumn
-from tabfill.columns.rules.structural import StructuralHoles, find_structural_holes
+from tabfill.columns.ordinal import OrdinalColumn
+from tabfill.columns.rules.structural import StructuralHoles
 from tabfill.columns.spelling import LEAST_VOTES, doubtful_mark, vote_on_mark
 from tabfill.errors import TabfillError, UsageError, listed, quoted
 from tabfill.limits import MOST_CLASSES
 from tabfill.options import Modelling, Reading, find_column, find_columns, values_by_column
 from tabfill.tables.batches import Flags, Rows
 
-AnyUsedColumn = NumberColumn | CodeColumn | CategoryColumn | DateColumn
+AnyUsedColumn = NumberColumn | LongColumn | CodeColumn | CategoryColumn | OrdinalColumn | DateColumn
+MOST_COLUMNS_OF_A_LONG_TABLE = 40
 ONE_TO_ONE = 0.9
 FEW_TO_ONE = 1 / 3
 
@@ -91,6 +94,9 @@ def inliers(columns: list[AnyUsedColumn], values: Values) -> Values:
     result = np.empty_like(values, order="F")
     for index, column in enumerate(columns):
         result[:, index] = column.inliers(values[:, index])
+        for piece, rows in column.pieces(values):
+            if piece is not column:
+                result[rows, index] = piece.inliers(result[rows, index])
     return result
 
 
@@ -144,6 +150,8 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
     ignored = set(find_columns(modelling.ignore, names))
     types = {find_column(name, names): kind for name, kind in modelling.types.items()}
     bounds = {find_column(name, names): ends for name, ends in modelling.bounds.items()}
+    orders = {find_column(name, names): steps for name, steps in modelling.orders.items()}
+    never = values_by_column(modelling.never, names)
     label = None if modelling.label is None else find_column(modelling.label, names)
     rules = rules_for(rows.from_text, reading, names)
     marks = {} if reading.decimal else decimal_marks(rows, names)
@@ -160,10 +168,11 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
         )
         mark, _, doubt = marks.get(name, DecimalMark(reading.decimal))
         own_rules = rules[name]._replace(reading=structs.replace(reading, decimal=mark))
-        wishes = types.get(name), bounds.get(name, (None, None))
+        wishes = types.get(name, "ordinal" if name in orders else None), bounds.get(name, (None, None))
         evidence = Evidence(
             name, series, own_rules, *wishes, None if aside else doubt, name in rows.quoted_markers, has_empty_cells
         )
+        evidence.order, evidence.never = orders.get(name, ()), tuple(never[name])
         column = evidence.infer()
         if name in bounds and not isinstance(column, NumberColumn):
             raise UsageError(f"--bounds needs a column of numbers, and {quoted(name)} is {column.kind}")
@@ -193,11 +202,13 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
             f"the table has {sum(sizes.values()):,} categories, and the limit is {MOST_CLASSES:,}; "
             f"--ignore some of {largest}"
         )
-    causes = {
-        index: not isinstance(column, NumberColumn) or bool(column.values)
-        for index, column in enumerate(schema.used)
-        if column.kind != "date" and column.name != label
-    }
+    for place, column in enumerate(schema.used):
+        if (
+            long := as_long(place, schema.used, grid.values)
+            if len(schema.used) <= MOST_COLUMNS_OF_A_LONG_TABLE
+            else None
+        ):
+            schema.columns[schema.columns.index(column)] = long
     notes = [
         f"{quoted(word)} is kept as a value in {listed(signs)}, as {' or '.join(dict.fromkeys(signs.values()))}; "
         f"if it marks holes, give --na {word}"
@@ -205,6 +216,4 @@ def learn_schema(rows: Rows, reading: Reading, modelling: Modelling, label_is_in
     ]
     traits = {name for name, share in shares_singled_out.items() if share >= FEW_TO_ONE and name not in types}
     notes += _doubts(columns, reading, rows)
-    return Learned(
-        structs.replace(schema, structural=find_structural_holes(*grid, causes)), grid, shares, notes, traits
-    )
+    return Learned(schema, grid, shares, notes, traits)

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, structs
 
 from tabfill.columns.base import Values, spread_out
 from tabfill.errors import TabfillError, quoted
+from tabfill.tables.markers import LOOKS_LIKE_NUMBER
 
 _UNIT = r"[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF|JPY|kr\.?|zł|Kč"
 _MEASURE = r"[%‰]|°[CF]?|[kmµ]?g|[kcm]?m|m[²³]|m?[lL]|m?s|min|h|kWh?|lbs?|ft|mph|km/h"
@@ -204,3 +205,8 @@ def _format_plain(sizes: pl.Series, spelling: Spelling) -> pl.Series:
         integers = grouped.str.reverse()
     fractions = fractions.str.strip_chars_end("0").str.pad_end(spelling.least_decimals, "0")
     return (integers + spelling.decimal + fractions).str.strip_suffix(spelling.decimal)
+
+
+def looks_numeric(cells: pl.Series) -> bool:
+    examples = spread_out(cells, 200).cast(pl.String).str.strip_chars()
+    return bool(examples.str.contains(LOOKS_LIKE_NUMBER).sum() > 0.9 * len(examples))

@@ -8,14 +8,14 @@ import polars as pl
 from tabfill.columns.base import Cells, Column, UnusedColumn, Values
 from tabfill.columns.categories import are_like_na
 from tabfill.columns.dates import DateColumn, to_seconds
-from tabfill.columns.numbers import SpelledColumn, read_numbers
+from tabfill.columns.numbers import CodeColumn, SpelledColumn, read_numbers
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.spelling import FLAG
 from tabfill.tables.batches import Rows, frame_of, scatter
 
 FLOAT_DIGITS = 15
 """Any number of so many digits survives as a float."""
-_MORE_THAN_A_NUMBER = rf"^\s*-?0\d+\s*$|{FLAG}\s*$"
+_MORE_THAN_A_NUMBER = rf"^\s*-?0\d+\s*$|{FLAG}\s*$|^\D*$|[<≤]"
 _FINER_THAN_MICROSECONDS = r"\.\d{6}\d*[1-9]"
 
 
@@ -34,7 +34,7 @@ def type_rows(reader: SchemaReader, rows: Rows) -> tuple[pl.DataFrame, pl.DataFr
             column = reader.columns[index]
             rules = reader.rules(column.name, from_text=True)
             read = Cells(grid.values[:, index], grid.holes[:, index]) if name in places else column.read(cells, rules)
-            if isinstance(column, SpelledColumn) and column.kind != "continuous":
+            if isinstance(column, CodeColumn):
                 read = read_numbers(cells, rules, column.spelling)
             pair = _used(cells, read, column)
         pairs.append([part.rename(name) for part in pair])

@@ -53,7 +53,7 @@ def fit_method(
         modelling = structs.replace(modelling, method=name)
     profiled = profile_table(rows, rows.frame.height, reading, modelling)
     if name in BASELINES:
-        profiled = profiled._replace(profile=structs.replace(profiled.profile, relations=[]))
+        profiled = profiled._replace(profile=structs.replace(profiled.profile, relations=[], constraints=None))
     if name == "autoencoder" or name not in BASELINES:
         return saved_contender(fit_model(profiled, seed, runtime, progress), runtime)
     encoding = Encoding(profiled.profile.schema)

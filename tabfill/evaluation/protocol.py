@@ -127,7 +127,7 @@ def _make_experiment(
     grid, touchable = reader.read(table), touchable_columns(reader, design.columns, schema.label, with_dates=False)
     cells = make_field(reader, grid, touchable)
     # Sentinels and stray words are no truth to score against.
-    is_number = np.array([column.kind == "continuous" for column in reader.columns])
+    is_number = np.array([column.scale_name is not None for column in reader.columns])
     believed = ~(np.isnan(cells.values) & is_number)
     cells = cells._replace(hideable=cells.hideable & believed)
     own_holes = grid.holes & touchable

@@ -1,9 +1,13 @@
 """What a trained ensemble and a baseline have in common. Importing this module does not import JAX."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 from tabfill.model.layout import Mask, Matrix
 from tabfill.model.runtime.devices import Runtime
+
+Refiners = Mapping[int, Callable[[Matrix, Matrix, Any], Matrix]]
+"""For some columns: better guesses, from the usual ones, the chances of the knots or classes, and the knots."""
 
 
 class Fills(NamedTuple):
@@ -16,5 +20,14 @@ class Fills(NamedTuple):
 
 
 class MatrixFiller(Protocol):
-    def fill(self, matrix: Matrix, wanted: Mask, runtime: Runtime, coverage: float | None, scored: bool, /) -> Fills:
+    def fill(
+        self,
+        matrix: Matrix,
+        wanted: Mask,
+        runtime: Runtime,
+        coverage: float | None,
+        scored: bool,
+        refiners: Refiners,
+        /,
+    ) -> Fills:
         """A coverage asks for intervals of numbers, and `scored` for the confidence of categories."""

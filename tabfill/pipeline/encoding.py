@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tabfill.columns.base import Values
+from tabfill.columns.base import Refiner, Values
 from tabfill.columns.schema import Schema
 from tabfill.errors import TabfillError, quoted
 from tabfill.model.layout import Layout, Mask, Matrix
@@ -24,14 +24,19 @@ class Encoding:
         places = {column.name: int(at) for at, column in zip(self.positions, self.columns, strict=True)}
         self._label = None if schema.label is None else places.get(schema.label)
 
+    @property
+    def refiners(self) -> dict[int, Refiner]:
+        return {int(at): one.refiner for at, one in zip(self.positions, self.columns, strict=True) if one.refiner}
+
     def layout(self, knots: int) -> Layout:
         return Layout(self.numbers, knots, self._sizes, tuple(self._leaders), self._label)
 
     def matrix(self, values: Values) -> Matrix:
-        matrix = np.empty((len(values), len(self._leaders)), np.float32, order="F")
+        matrix = np.full((len(values), len(self._leaders)), np.nan, np.float32, order="F")
         for column, position, cells in zip(self.columns, self.positions, values.T, strict=True):
-            for offset, scores in enumerate(column.encode(cells)):
-                matrix[:, position + offset] = scores
+            for piece, rows in column.pieces(values):
+                for offset, scores in enumerate(piece.encode(cells[rows])):
+                    matrix[rows, position + offset] = scores
         return np.ascontiguousarray(matrix)
 
     def mask(self, flags: Flags) -> Mask:
@@ -42,10 +47,15 @@ class Encoding:
     def decode(self, matrix: Matrix, wanted: Flags, known: Values) -> Values:
         """The known values, with the wanted cells of the matrix as their columns' numbers, seconds or codes."""
         values = known.copy(order="F")
-        for index in np.flatnonzero(wanted.any(axis=0)):
+        # Categories come first, since one may say which variable a number is of.
+        for index in sorted(np.flatnonzero(wanted.any(axis=0)), key=lambda index: self.columns[index].is_ordered):
             column, rows = self.columns[index], np.flatnonzero(wanted[:, index])
             scores = matrix[rows, self.positions[index]].astype(np.float64)
             if np.isnan(scores).any():
                 raise TabfillError(f"the model gives no number for {quoted(column.name)}: it is damaged; fit a new one")
-            values[rows, index] = column.decode(scores)
+            decoded = np.full(len(values), np.nan)
+            decoded[rows] = scores
+            for piece, chosen in column.pieces(values):
+                chosen = rows if piece is column else chosen[wanted[chosen, index]]
+                values[chosen, index] = piece.decode(decoded[chosen])
         return values

@@ -10,17 +10,21 @@ import polars as pl
 
 from tabfill.checkpoint.manifest import Profile
 from tabfill.columns.reader import SchemaReader
-from tabfill.columns.schema import Grid
+from tabfill.columns.rules.stated import parse_stated
+from tabfill.columns.schema import Grid, inliers, rules_for
 from tabfill.context.description import describe_model_context
 from tabfill.errors import TabfillError, listed
 from tabfill.model.fills import MatrixFiller
 from tabfill.model.runtime.devices import Runtime
-from tabfill.options import Filling, Reading, find_columns
+from tabfill.options import Filling, Reading, find_columns, match_column
 from tabfill.pipeline import predict
-from tabfill.pipeline.count import count_fills, count_input
+from tabfill.pipeline.count import count_fills, count_given, count_input
 from tabfill.pipeline.encoding import Encoding
-from tabfill.pipeline.plan import Plan, plan_fill
+from tabfill.pipeline.given import GivenFills
+from tabfill.pipeline.plan import Plan, is_left_as_ticked, plan_fill
+from tabfill.pipeline.reconcile import Drawing, Errors, Reconciler
 from tabfill.pipeline.report import Report, Tally
+from tabfill.pipeline.rule_notes import all_conditions
 from tabfill.pipeline.series.answers import NO_ANSWERS, Answers, Question
 from tabfill.pipeline.series.seasons import unseen_rows, without_unseen
 from tabfill.pipeline.series.survey import Batches, History, Linked, Survey
@@ -48,6 +52,8 @@ class Predictor(Generic[Model]):
     """It was fitted on another table than the one to fill."""
     linked: Linked | None = None
     """None if each row is surely filled alone. Otherwise, call `Filler.survey` before filling."""
+    errors: Callable[[], Errors] = tuple
+    """Each used column's held-out errors, once the model is loaded."""
 
 
 class Filler(Generic[Model]):
@@ -67,17 +73,24 @@ class Filler(Generic[Model]):
         self.reader = SchemaReader(profile.schema, names, reading, profile.reading, constants)
         self.report = Report({name: Tally(name) for name in names}, predictor.is_of_history)
         self._chosen = set(find_columns(filling.columns, names) or names)
+        self._stated = parse_stated(profile.modelling, profile.schema.used)
+        self._reconciler = profile.constraints and Reconciler(profile, profile.constraints, self._stated, filling)
+        self._given = self._given_fills(reading.with_stored(profile.reading))
         self._closed = [self._why_closed(place) for place in range(len(self.reader.columns))]
         places = {source: place for place, source in enumerate(self.reader.sources)}
         self._fillable = {name: places[name] for name in names if name in places and not self._closed[places[name]]}
-        for name in filter(places.__contains__, names):
+        for name in (name for name in names if name in places and name not in self._given.names):
             self.report.tallies[name].usual_hole_share = profile.hole_shares[self.reader.columns[places[name]].name]
+        for name, conditions in all_conditions(profile).items():
+            if source := match_column(name, names):
+                self.report.tallies[source].conditions = conditions
         columns = {name: self.reader.columns[place] for name, place in self._fillable.items()}
         self.words = {name: list(map(str, column.labels)) for name, column in columns.items() if column.labels}
         """What fills may add to each column of categories."""
         linked, workers = predictor.linked, predictor.runtime.workers
         self._survey = Survey(linked, self.reader, self._read, self._chosen, workers) if linked else None
         self._flagged = list(self._survey.traits.sources.values()) if self._survey and filling.flags else []
+        self._flagged += self._given.names if filling.flags else []
         self.refuse_clashes([name + "_imputed" for name in self._flagged])
         self.refuse_clashes([name + end for name, column in columns.items() for end in added_suffixes(column, filling)])
 
@@ -96,42 +109,56 @@ class Filler(Generic[Model]):
 
     def start_fill(self, rows: Rows) -> Callable[[], Edits]:
         """Read a batch, and return the rest of its work, which may run while the next batch is read."""
-        plan = self._plan(rows, is_counted=True)
-        answers, rest = self._ask_other_rows(rows, plan, Question(self._filling.interval))
+        rows, plan, answers, rest = self._prepare(rows, Question(self._filling.interval))
         # Training, if it is still due, must run here, where Ctrl-C reaches it.
         model = self.predictor.load() if rest.for_model.any() else None
         return partial(self._finish_fill, rows, plan, answers, rest, model)
 
-    def _ask_other_rows(self, rows: Rows, plan: Plan, question: Question) -> tuple[Answers, Plan]:
-        """Their answers, and what they leave to each row's own model."""
+    def _prepare(self, rows: Rows, question: Question) -> tuple[Rows, Plan, Answers, Plan]:
+        """The rows with their given fills, their plan, what other rows say, and what is left to each row's model."""
+        rows, given = self._given.apply(rows)
+        grid, plan = self._read(self.reader, rows)
+        if question.draw <= 1:
+            count_input(self.report, self.reader, rows, grid, plan.values, self._chosen)
+            count_given(
+                self.report,
+                given,
+                self._stated,
+                inliers(plan.columns, grid.values) if self._stated.rules else grid.values,
+            )
         answers = self._survey.answers(rows, question) if self._survey else NO_ANSWERS
+        answers = answers._replace(given=given)
         rest, seasonal = answers.rest_of(plan), self.predictor.profile.seasonal
         if seasonal and question.draw <= 1:
             self.report.out_of_season += int(rest.for_model[unseen_rows(plan.columns, seasonal, plan.values)].sum())
-        return answers, rest._replace(values=without_unseen(plan.columns, seasonal, plan.values))
+        return rows, plan, answers, rest._replace(values=without_unseen(plan.columns, seasonal, plan.values))
 
     def _finish_fill(self, rows: Rows, plan: Plan, answers: Answers, rest: Plan, model: MatrixFiller | None) -> Edits:
         completed = predict.certain(plan)
         if model is not None:
-            completed = predict.best_guesses(rest, self._encoding, model, self.predictor.runtime, self._filling)
-        plan, completed = answers.merge(plan, completed)
+            filling, constraints = self._filling, self.predictor.profile.constraints
+            is_scored = (filling.interval, filling.min_confidence) != (None, None) or bool(
+                constraints and constraints.one_hot
+            )
+            completed = predict.best_guesses(rest, self._encoding, model, self.predictor.runtime, filling, is_scored)
+        plan, completed = self._reconcile(*answers.merge(plan, completed), None)
         if self._filling.min_confidence is not None:
             plan = plan.leaving(completed.confidence < self._filling.min_confidence, "unsure")
-        return self._edits(rows, plan, completed, answers.copies, is_counted=True)
+        return self._edits(rows, plan, completed, answers, is_counted=True)
 
     def draw(self: "Filler[Ensemble]", rows: Rows, number: int, seed: int) -> Edits:
         """The report describes draw 1. Draw 0 is the rows as they are, with every hole empty."""
         if not number:
             return self._emptied(rows)
-        plan = self._plan(rows, is_counted=number == 1)
-        answers, rest = self._ask_other_rows(rows, plan, Question(None, number, seed))
+        rows, plan, answers, rest = self._prepare(rows, Question(None, number, seed))
         completed = predict.certain(plan)
         if rest.for_model.any():
             model = self.predictor.load()
             if model.method.draws_from_noise and NARROW_DRAWS not in self.report.notes:
                 self.report.notes.append(NARROW_DRAWS)
             completed = predict.draw(rest, self._encoding, model, self.predictor.runtime, seed, number, rows.start)
-        return self._edits(rows, *answers.merge(plan, completed), answers.copies, is_counted=number == 1)
+        plan, completed = self._reconcile(*answers.merge(plan, completed), Drawing(seed, number, rows.start))
+        return self._edits(rows, plan, completed, answers, is_counted=number == 1)
 
     def long_draw(self: "Filler[Ensemble]", rows: Rows, number: int, seed: int) -> Edits:
         """A draw in mice's long format."""
@@ -142,39 +169,60 @@ class Filler(Generic[Model]):
 
     def _emptied(self, rows: Rows) -> Edits:
         values, holes = self.reader.read(rows)
-        plan = Plan(self.reader.columns, values, np.zeros_like(holes), np.zeros_like(holes), {})
-        edits = self._edits(rows, plan, predict.certain(plan), Edits(), is_counted=False)
+        plan = Plan(self.reader.columns, values, holes, np.zeros_like(holes), np.zeros_like(holes), {})
+        edits = self._edits(rows, plan, predict.certain(plan), NO_ANSWERS, is_counted=False)
         types = dict(rows.frame.schema) | {name: cells.dtype for name, (_, cells) in edits.cells.items()}
         empty = self.reader.by_source(holes)
         empty |= {name: self.reader.other_holes(rows, name) for name in self.reader.others if rows.from_text}
         return Edits(emptying(empty, types).cells, after=edits.after)
 
+    def _given_fills(self, reading: Reading) -> GivenFills:
+        profile = self.predictor.profile
+
+        def source(name: str) -> str | None:
+            found = match_column(name, self._names)
+            return found if found in self._chosen else None
+
+        constants = {at: text for name, text in profile.modelling.constants.items() if (at := source(name))}
+        rules = (
+            rules_for(False, reading, list(dict.fromkeys([*self._names, *profile.schema.names]))) if constants else {}
+        )
+        return GivenFills([at for name in profile.filled_down if (at := source(name))], constants, rules)
+
     def _why_closed(self, place: int) -> str | None:
-        column = self.reader.columns[place]
-        if self.reader.sources[place] not in self._chosen:
+        column, source, profile = self.reader.columns[place], self.reader.sources[place], self.predictor.profile
+        if source not in self._chosen:
             return "not_chosen"
-        if column.name == self.predictor.profile.schema.label:
+        if column.name == profile.schema.label:
             return "label"
-        return "date" if column.kind == "date" and not self._filling.fill_all else None
+        if source in self._given.names:
+            return "no_label_above"
+        if self._filling.fill_all:
+            return None
+        if column.kind == "date":
+            return "date"
+        return "tick_box" if is_left_as_ticked(profile, column) else None
 
     def _read(self, reader: SchemaReader, rows: Rows) -> tuple[Grid, Plan]:
-        grid = reader.read(rows)
-        return grid, plan_fill(self.predictor.profile, list(reader.columns), grid, self._closed, self._filling.fill_all)
+        grid, profile = reader.read(rows), self.predictor.profile
+        return grid, plan_fill(profile, self._stated, list(reader.columns), grid, self._closed, self._filling.fill_all)
 
-    def _plan(self, rows: Rows, is_counted: bool) -> Plan:
-        grid, plan = self._read(self.reader, rows)
-        if is_counted:
-            count_input(self.report, self.reader, rows, grid, plan.values, self._chosen)
-        return plan
+    def _reconcile(
+        self, plan: Plan, completed: predict.Completed, drawing: Drawing | None
+    ) -> tuple[Plan, predict.Completed]:
+        if not self._reconciler or not plan.for_model.any():
+            return plan, completed
+        return self._reconciler.reconcile(plan, completed, self.predictor.errors(), drawing)
 
-    def _edits(self, rows: Rows, plan: Plan, completed: predict.Completed, copies: Edits, is_counted: bool) -> Edits:
+    def _edits(self, rows: Rows, plan: Plan, completed: predict.Completed, answers: Answers, is_counted: bool) -> Edits:
         destinations = [
             Destination(place, name, self.reader.target_type(rows, place)) for name, place in self._fillable.items()
         ]
         edits = spell(plan, completed, destinations, self._filling)
         if is_counted:
             count_fills(self.report, self.reader, plan, edits)
-            count_copies(self.report, copies)
+            count_copies(self.report, answers.copies)
+        copies = Edits(answers.copies.cells | answers.given.cells)
         edits.cells |= copies.cells
         edits.after += [flag_copies(copies, name, rows.frame.height) for name in self._flagged]
         return edits

@@ -9,9 +9,10 @@ from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Schema
 from tabfill.context.description import describe_model_context
-from tabfill.errors import listed, quoted
+from tabfill.errors import listed
 from tabfill.options import Reading
 from tabfill.pipeline.report import is_padding, sentinel_warning
+from tabfill.pipeline.rule_notes import rule_notes
 from tabfill.tables.batches import Batch
 
 
@@ -44,20 +45,16 @@ def _describe(profile: Profile, missing: dict[str, int]) -> dict[str, Any]:
     notes = {column.name: [column.describe()] for column in schema.columns}
     if schema.label and any(column.name == schema.label for column in used):
         notes[schema.label] = ["the label: an input, never filled"]
-    # Of several rules for a column, the first is the best.
-    for target, holes in {holes.column: holes for holes in reversed(schema.structural)}.items():
-        cause = used[holes.cause]
-        value = cause.labels[int(holes.value)] if cause.labels else holes.value
-        shown = quoted(value) if isinstance(value, str) else f"{value:g}"
-        notes[used[target].name].append(f"does not apply where {quoted(cause.name)} is {shown}")
-    for target, relation in {relation.target: relation for relation in reversed(profile.relations)}.items():
-        notes[used[target].name].append(f"{relation.verb} {listed(used[source].name for source in relation.sources)}")
+    for name, more in rule_notes(profile).items():
+        notes[name] += more
+    scales = {column.name: column.scale_name for column in used}
     columns = [
         {
             "name": column.name,
             "kind": column.kind,
             "missing": missing[column.name],
             "used": not isinstance(column, UnusedColumn),
+            "scale": scales.get(column.name),
             "note": "; ".join(notes[column.name]),
         }
         for column in profile.schema.columns

@@ -7,9 +7,12 @@ import numpy as np
 from tabfill.checkpoint.manifest import Profile
 from tabfill.columns.base import Values
 from tabfill.columns.rules.relations import solve
+from tabfill.columns.rules.stated import Stated, holds
 from tabfill.columns.rules.structural import inapplicable
 from tabfill.columns.schema import AnyUsedColumn, Grid, inliers
 from tabfill.tables.batches import Flags
+
+MOST_LOST_TICKS = 0.1
 
 
 class Plan(NamedTuple):
@@ -19,6 +22,7 @@ class Plan(NamedTuple):
     """As the file spelled them up to this batch."""
     values: Values
     """The inliers, and the cells that rules gave."""
+    holes: Flags
     wanted: Flags
     exact: Flags
     left: dict[str, Flags]
@@ -29,16 +33,33 @@ class Plan(NamedTuple):
         return self.wanted & ~self.exact
 
     def leaving(self, cells: Flags, reason: str) -> "Plan":
-        return self._replace(wanted=self.wanted & ~cells, left=self.left | {reason: self.wanted & cells})
+        cells = self.wanted & cells
+        if not cells.any():
+            return self
+        return self._replace(
+            wanted=self.wanted & ~cells, left=self.left | {reason: cells | self.left.get(reason, False)}
+        )
 
 
 def plan_fill(
-    profile: Profile, columns: list[AnyUsedColumn], grid: Grid, closed: list[str | None], fill_all: bool
+    profile: Profile, stated: Stated, columns: list[AnyUsedColumn], grid: Grid, closed: list[str | None], fill_all: bool
 ) -> Plan:
     """`closed` has the reason, for each column that is not to be filled."""
-    plan = Plan(columns, inliers(columns, grid.values), grid.holes, np.zeros_like(grid.holes), {})
+    plan = Plan(columns, inliers(columns, grid.values), grid.holes, grid.holes, np.zeros_like(grid.holes), {})
     for reason in dict.fromkeys(filter(None, closed)):
         plan = plan.leaving(np.array(closed) == reason, reason)
-    if profile.schema.structural and not fill_all:
-        plan = plan.leaving(inapplicable(profile.schema.structural, plan.values), "does_not_apply")
-    return plan._replace(exact=solve(profile.relations, columns, plan.values, plan.wanted))
+    if (profile.schema.structural or stated.conditions) and not fill_all:
+        plan = plan.leaving(inapplicable_cells(profile, stated, plan.values, grid.holes), "does_not_apply")
+    return plan._replace(exact=solve([*stated.solutions, *profile.relations], columns, plan.values, plan.wanted))
+
+
+def inapplicable_cells(profile: Profile, stated: Stated, values: Values, holes: Flags) -> Flags:
+    cells = inapplicable(profile.schema.structural, values, holes)
+    for place, condition in stated.conditions:
+        cells[:, place] |= holds(condition, values)
+    return cells
+
+
+def is_left_as_ticked(profile: Profile, column: AnyUsedColumn) -> bool:
+    """Whether a column's blanks are too many to be lost copies of its one value."""
+    return profile.constraints is not None and column.is_tick_box and profile.hole_shares[column.name] > MOST_LOST_TICKS

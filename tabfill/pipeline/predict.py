@@ -29,13 +29,15 @@ def certain(plan: Plan, values: Values | None = None) -> Completed:
     return Completed(values, values, values, np.broadcast_to(1.0, values.shape))
 
 
-def best_guesses(plan: Plan, encoding: Encoding, model: MatrixFiller, runtime: Runtime, filling: Filling) -> Completed:
-    wanted, is_scored = plan.for_model, filling.interval is not None or filling.min_confidence is not None
-    fills = model.fill(encoding.matrix(plan.values), encoding.mask(wanted), runtime, filling.interval, is_scored)
+def best_guesses(
+    plan: Plan, encoding: Encoding, model: MatrixFiller, runtime: Runtime, filling: Filling, is_scored: bool
+) -> Completed:
+    wanted, matrix = plan.for_model, encoding.matrix(plan.values)
+    fills = model.fill(matrix, encoding.mask(wanted), runtime, filling.interval, is_scored, encoding.refiners)
     completed = certain(plan, encoding.decode(fills.values, wanted, plan.values))
     if filling.interval is not None:
         numbers = wanted & np.array([column.is_ordered for column in plan.columns])
-        low, high = (encoding.decode(end, numbers, plan.values) for end in (fills.low, fills.high))
+        low, high = (encoding.decode(end, numbers, completed.values) for end in (fills.low, fills.high))
         completed = completed._replace(low=low, high=high)
     if is_scored:
         completed = completed._replace(

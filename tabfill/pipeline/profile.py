@@ -6,10 +6,13 @@ from msgspec import structs
 
 from tabfill.checkpoint.manifest import Profile
 from tabfill.columns.base import Values
-from tabfill.columns.rules.relations import find_relations
-from tabfill.columns.schema import inliers, learn_schema
+from tabfill.columns.rules.evidence import find_structural_holes
+from tabfill.columns.rules.relations import find_rules
+from tabfill.columns.rules.stated import parse_stated
+from tabfill.columns.schema import inliers, learn_schema, rules_for
 from tabfill.model.methods.registry import METHODS
-from tabfill.options import Modelling, Reading
+from tabfill.options import Modelling, Reading, find_column, find_columns
+from tabfill.pipeline.given import GivenFills, find_block_labels
 from tabfill.pipeline.series.choosing import Keyed, Reread, choose, search
 from tabfill.pipeline.series.seasons import seasonal_columns
 from tabfill.tables.batches import Rows
@@ -29,11 +32,20 @@ def profile_table(
     sample: Rows, rows: int, reading: Reading, modelling: Modelling, reread: Reread | None = None
 ) -> Profiled:
     """`reread` gives the whole table again, if the sample is only a part of it."""
+    names, is_whole = sample.frame.columns, sample.frame.height == rows
+    constants = {find_column(name, names): value for name, value in modelling.constants.items()}
+    settled = {*constants, *find_columns([*modelling.ignore, *modelling.types], names), modelling.label}
+    labels = [name for name in find_block_labels(sample) if name not in settled] if is_whole else []
+    filled_down = list(dict.fromkeys([*find_columns(modelling.fill_down, names), *labels]))
+    # In a sample, the row above is not the file's.
+    sample, _ = GivenFills(filled_down if is_whole else [], constants, rules_for(False, reading, names)).apply(sample)
     learned = learn_schema(sample, reading, modelling, METHODS[modelling.method].takes_label)
-    schema = learned.schema
-    values = inliers(schema.used, learned.grid.values)
-    relations = find_relations(schema.used, values, schema.label, learned.traits)
-    profile = Profile(rows, reading, modelling, schema, learned.hole_shares, relations)
+    used, label = learned.schema.used, learned.schema.label
+    values = inliers(used, learned.grid.values)
+    parse_stated(modelling, used)
+    schema = structs.replace(learned.schema, structural=find_structural_holes(used, values, learned.grid.holes, label))
+    relations, constraints = find_rules(used, values, label, learned.traits)
+    profile = Profile(rows, reading, modelling, schema, learned.hole_shares, relations, constraints, tuple(filled_down))
     found, places, traits = search(profile, sample, learned.grid, values)
     profile = structs.replace(profile, seasonal=seasonal_columns(schema.used, found))
     return Profiled(profile, values, learned.notes, choose(profile, found, places, traits, reread))

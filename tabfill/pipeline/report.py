@@ -11,6 +11,10 @@ from tabfill.tables.copied import CopiedLines
 
 REASONS = {
     "does_not_apply": "the column does not apply to these rows (--fill-all fills them)",
+    "tick_box": "a column of one value, where a blank is likely the other (--constant or --fill-all fills them)",
+    "hopeless": "nine fills in ten would be wrong (--fill-all fills them)",
+    "no_evidence": "the model does not know these rows' variable (fit on a file that has it)",
+    "no_label_above": "no row above has a label to fill down",
     "date": "dates and times (--fill-all fills them)",
     "ambiguous_date": "dates whose day and month are unclear (--date-format and --fill-all fill them)",
     "text": "ids and text are never invented (--type COL=continuous or COL=categorical fills them)",
@@ -25,7 +29,17 @@ REASONS = {
     "not_chosen": "not among --columns",
 }
 ASKED_FOR = ("ignored", "not_chosen")
-FAIL_STRICT = ("does_not_apply", "empty", "unsure", "type", "partition")
+FAIL_STRICT = (
+    "does_not_apply",
+    "tick_box",
+    "hopeless",
+    "no_evidence",
+    "no_label_above",
+    "empty",
+    "unsure",
+    "type",
+    "partition",
+)
 
 
 @dataclass
@@ -54,10 +68,18 @@ class Tally:
     sentinels: Counter[float] = field(default_factory=Counter)
     out_of_range: int = 0
     usual_hole_share: float | None = None
+    conditions: list[str] = field(default_factory=list)
+    """Where the column does not apply, in words."""
 
     def as_json(self) -> dict[str, Any]:
         counts = {"missing": self.missing, "filled": self.filled, "exact": self.exact}
-        return {"name": self.name, **counts, "left": dict(+self.left)}
+        conditions = {"conditions": self.conditions} if self.left["does_not_apply"] else {}
+        return {"name": self.name, **counts, "left": dict(+self.left), **conditions}
+
+    def describe_left(self, reason: str, is_counted: bool) -> str:
+        count = f" ({self.left[reason]:,})" if is_counted else ""
+        where = f" where {_some(self.conditions, 2, ' or ')}" if reason == "does_not_apply" and self.conditions else ""
+        return quoted(self.name) + count + where
 
     @property
     def unknown(self) -> int:
@@ -76,8 +98,8 @@ def sentinel_warning(value: float, names: list[str]) -> str:
     )
 
 
-def _some(entries: list[str], limit: int = 6) -> str:
-    return ", ".join(entries[:limit]) + (f" and {len(entries) - limit} more" if len(entries) > limit else "")
+def _some(entries: list[str], limit: int = 6, joint: str = ", ") -> str:
+    return joint.join(entries[:limit]) + (f" and {len(entries) - limit} more" if len(entries) > limit else "")
 
 
 def _count(number: int, noun: str) -> str:
@@ -92,6 +114,7 @@ class Report:
     notes: list[str] = field(default_factory=list)
     rows: int = 0
     copied: CopiedLines = field(default_factory=CopiedLines)
+    broken_rules: Counter[str] = field(default_factory=Counter)
     encoding_is_assumed: bool = False
     context: dict[str, Any] = field(default_factory=lambda: describe_model_context(None))
     out_of_season: int = 0
@@ -131,12 +154,12 @@ class Report:
     def warnings(self) -> list[str]:
         lines, columns = self.notes + self.copied.warnings(), self.columns
         for reason, why in REASONS.items():
-            left = {tally.name: tally.left[reason] for tally in columns if tally.left[reason]}
+            left = [tally for tally in columns if tally.left[reason]]
             if left and reason not in ASKED_FOR:
-                where = _some(
-                    [f"{quoted(name)} ({count:,})" if len(left) > 1 else quoted(name) for name, count in left.items()]
-                )
-                lines.append(f"{_count(sum(left.values()), 'hole')} left in {where}: {why}")
+                where = _some([tally.describe_left(reason, len(left) > 1) for tally in left])
+                lines.append(f"{_count(sum(tally.left[reason] for tally in left), 'hole')} left in {where}: {why}")
+        for rule, count in (+self.broken_rules).items():
+            lines.append(f"the rule {quoted(rule, 200)} is broken by {_count(count, 'observed row')}, left unchanged")
         for value in dict.fromkeys(value for tally in columns for value in +tally.sentinels):
             lines.append(sentinel_warning(value, [tally.name for tally in columns if tally.sentinels[value]]))
         sorts = {

@@ -1,53 +1,24 @@
-"""Columns that are a sum or difference of up to four others, or a product or quotient of two."""
+"""Find the columns that follow from others. This search tries sums of up to four, and products of two."""
 
 from collections.abc import Iterator
 from functools import cache
 from itertools import combinations, product
-from typing import ClassVar, Literal
 
 import numpy as np
-from msgspec import Struct
+from msgspec import structs
 
-from tabfill.columns.base import Column, Values
-from tabfill.columns.numbers import NumberColumn
+from tabfill.columns.base import Values
+from tabfill.columns.numbers import OUTLIER_RANGES, NumberColumn
+from tabfill.columns.rules.equations import LEAST_EVIDENCE, Equation, Formula, Term, members_of
+from tabfill.columns.rules.sums import guess_long_sums, guess_products_with_a_term
 from tabfill.model import gaussian
 
 MOST_TERMS = 4
+MOST_FORMULAS = 4
 SUSPECTS = 8
 SEARCH_ROWS = 300
 MOST_UNEXPLAINED = 0.1
-LEAST_EVIDENCE = 10
 MOST_MISSES = 0.01
-
-
-class Formula(Struct, frozen=True, tag_field="class", tag="formula"):
-    target: int
-    sources: tuple[int, ...]
-    signs: tuple[Literal[-1, 1], ...]
-    """Whether each source is added or subtracted; in a product, whether it multiplies or divides."""
-    is_product: bool = False
-
-    verb: ClassVar[str] = "follows from"
-
-    def __post_init__(self) -> None:
-        if len(self.sources) != len(self.signs):
-            raise ValueError("a formula needs one sign a source")
-
-    def solve(self, sources: Values, column: Column) -> Values:
-        signs = np.array(self.signs, float)
-        with np.errstate(all="ignore"):
-            found = np.prod(sources**signs, axis=1) if self.is_product else (sources * signs).sum(axis=1)
-        found[~np.isfinite(found)] = np.nan
-        return column.rounded(found) if isinstance(column, NumberColumn) else found * np.nan
-
-    def rearranged(self) -> Iterator["Formula"]:
-        """The same equation, solved for each of its columns."""
-        terms = {self.target: -1, **dict(zip(self.sources, self.signs, strict=True))}
-        for target, sign in terms.items():
-            others = sorted(set(terms) - {target})
-            yield Formula(
-                target, tuple(others), tuple(1 if terms[other] != sign else -1 for other in others), self.is_product
-            )
 
 
 def find_formulas(columns: dict[int, NumberColumn], values: Values) -> list[Formula]:
@@ -55,38 +26,53 @@ def find_formulas(columns: dict[int, NumberColumn], values: Values) -> list[Form
         return []
     rng = np.random.default_rng(0)
     values = values[rng.permutation(len(values))[:20_000]]
-    guesses = {
-        formula
-        for is_product in (False, True)
-        for guess in _guess(columns, values[:2000], is_product, rng)
-        for formula in guess.rearranged()
-    }
-    misses = {formula: _miss_share(formula, columns[formula.target], values) for formula in guesses}
+    guesses = [*_guess(columns, values[:2000], False, rng), *_guess(columns, values[:2000], True, rng)]
+    guesses += [*guess_long_sums(columns, values), *guess_products_with_a_term(columns, values)]
+    # One equation may have been found from each of its columns.
+    equations = {(members_of(guess), _outline(guess)): guess for guess in guesses}.values()
+    formulas = [Formula(target, equation, (None, None)) for equation in equations for target in members_of(equation)]
+    misses = {formula: _miss_share(formula, columns, values) for formula in formulas}
     kept: dict[int, list[Formula]] = {}
     for formula in sorted(
-        guesses, key=lambda one: (misses[one], len(one.sources), one.target, one.sources, one.signs, one.is_product)
+        formulas, key=lambda one: (misses[one] > MOST_MISSES / 10, len(one.sources), misses[one], one.target)
     ):
-        siblings = kept.setdefault(formula.target, [])
-        nested = any(
-            set(formula.sources) >= set(other.sources) or set(formula.sources) < set(other.sources)
-            for other in siblings
-        )
-        if misses[formula] <= MOST_MISSES and not nested and len(siblings) < 4:
-            siblings.append(formula)
+        siblings, sources = kept.setdefault(formula.target, []), set(formula.sources)
+        is_nested = any(sources >= set(other.sources) or sources < set(other.sources) for other in siblings)
+        if misses[formula] <= MOST_MISSES and not is_nested and len(siblings) < MOST_FORMULAS:
+            siblings.append(structs.replace(formula, limits=_limits(columns[formula.target], misses[formula])))
     return [formula for siblings in kept.values() for formula in siblings]
+
+
+def _outline(equation: Equation) -> frozenset[tuple[float, tuple[int, ...]]]:
+    terms = sorted((tuple(sorted(term.columns)), term.factor) for term in equation)
+    return frozenset((factor / terms[-1][1], columns) for columns, factor in terms)
+
+
+def _limits(column: NumberColumn, miss_share: float) -> tuple[float, float]:
+    """An equation without exceptions may leave the observed range, though not change the column's sign."""
+    reach = 0 if miss_share else OUTLIER_RANGES * (column.high - column.low)
+    low = column.low - reach if column.low < 0 else max(0, column.low - reach)
+    return low - column.resolution / 2, column.high + reach + column.resolution / 2
 
 
 def _tolerance(column: NumberColumn) -> float:
     return 0.51 * 10.0**-column.places + 1e-12 * max(abs(column.low), abs(column.high))
 
 
-def _miss_share(formula: Formula, column: NumberColumn, values: Values) -> float:
-    found, true = formula.solve(values[:, formula.sources], column), values[:, formula.target]
+def _miss_share(formula: Formula, columns: dict[int, NumberColumn], values: Values) -> float:
+    column = columns[formula.target]
+    found, true = formula.solve(values).round(min(column.places, 22)), values[:, formula.target]
     compared = ~np.isnan(found + true)
     if compared.sum() < LEAST_EVIDENCE:
         return 1.0
     # A product that falls on a half may have been rounded either way.
-    allowed = _tolerance(column) * (2 if formula.is_product and column.scale > 100 * _tolerance(column) else 1)
+    is_product = any(len(term.columns) > 1 for term in formula.equation)
+    allowed = _tolerance(column) * (2 if is_product and column.high - column.low > 400 * _tolerance(column) else 1)
+    if not is_product and any(not term.columns for term in formula.equation):
+        # Shares that were rounded one by one miss their whole by a little.
+        allowed = min(
+            sum(_tolerance(columns[place]) for place in formula.members), max(allowed, true[compared].std() / 20)
+        )
     missed, true = np.abs(found - true)[compared] > allowed, true[compared]
     # Two columns of mostly zeros agree without being related.
     telling = true != np.median(true)
@@ -107,7 +93,7 @@ def _sign_patterns(count: int, most: int) -> Values:
 
 def _guess(
     columns: dict[int, NumberColumn], values: Values, is_product: bool, rng: np.random.Generator
-) -> Iterator[Formula]:
+) -> Iterator[Equation]:
     """Try all signs, but only on the few columns that a linear model leans on. A product is a sum of logarithms."""
     indices = np.array(list(columns))
     terms = values[:, indices]
@@ -127,13 +113,11 @@ def _guess(
             tolerance = 2 * tolerance / np.exp(goal)
         ranked = np.argsort(-np.abs(precision[target]))
         for signs in _search(terms[rows], goal, tolerance, ranked[ranked != target], 2 if is_product else MOST_TERMS):
-            sources = np.flatnonzero(signs)
-            yield Formula(
-                int(indices[target]),
-                tuple(indices[sources].tolist()),
-                tuple(signs[sources].astype(int).tolist()),
-                is_product,
-            )
+            own, above, below = int(indices[target]), indices[signs > 0].tolist(), indices[signs < 0].tolist()
+            if is_product:
+                yield Term(1.0, tuple(above)), Term(-1.0, (own, *below))
+            else:
+                yield *(Term(1.0, (place,)) for place in above), *(Term(-1.0, (place,)) for place in (own, *below))
 
 
 def _search(terms: Values, goal: Values, tolerance: Values, ranked: np.ndarray, most: int) -> list[Values]:

@@ -1,57 +1,58 @@
-"""Find the holes that mean "does not apply": a column that is always empty for one value of another."""
+"""Structural missingness: the conditions under which a column has no value, such as a job below the age of 16."""
 
-import math
+from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from msgspec import Struct
 
-from tabfill.columns.base import Values
+from tabfill.columns.base import UsedColumn, Values
+from tabfill.errors import quoted
 from tabfill.tables.batches import Flags
 
-FALSE_ALARM = 1e-4
-"""The chance that holes scattered at random give any rule at all."""
+
+class Clause(Struct, frozen=True):
+    cause: int
+    """Its place among the model's used columns."""
+    test: Literal["=", "<", ">", "observed", "blank"]
+    value: float = 0.0
+
+    def holds(self, values: Values, holes: Flags) -> Flags:
+        if self.test in ("observed", "blank"):
+            return holes[:, self.cause] == (self.test == "blank")
+        compare = {"=": np.equal, "<": np.less, ">": np.greater}[self.test]
+        return np.asarray(compare(values[:, self.cause], self.value))
+
+    def describe(self, columns: Sequence[UsedColumn]) -> str:
+        cause = columns[self.cause]
+        if self.test in ("observed", "blank"):
+            return f"{quoted(cause.name)} {'is blank' if self.test == 'blank' else 'has a value'}"
+        value = cause.labels[int(self.value)] if cause.labels else self.value
+        shown = quoted(value) if isinstance(value, str) else f"{value:.10g}"
+        return f"{quoted(cause.name)} is {shown}" if self.test == "=" else f"{cause.name} {self.test} {shown}"
 
 
 class StructuralHoles(Struct, frozen=True):
-    """`column` does not apply where `cause` has `value`. Both count among the model's used columns."""
+    """`column` does not apply where all the clauses hold."""
 
     column: int
-    cause: int
-    value: float
+    clauses: tuple[Clause, ...]
+
+    def holds(self, values: Values, holes: Flags) -> Flags:
+        return np.asarray(np.logical_and.reduce([clause.holds(values, holes) for clause in self.clauses]))
 
 
-def find_structural_holes(values: Values, holes: Flags, causes: dict[int, bool]) -> list[StructuralHoles]:
-    """`causes` tells for each possible cause whether any of its values counts, or only zero."""
-    rows, hole_counts = len(values), holes.sum(axis=0)
-    if not hole_counts.any():
-        return []
-    present = np.packbits(~holes, axis=1)
-    log_factorials = np.concatenate([[0], np.cumsum(np.log(np.arange(1, rows + 1)))])
-    candidates, tests = [], 0
-    for cause, any_value in causes.items():
-        chosen = np.flatnonzero(~np.isnan(values[:, cause]) if any_value else values[:, cause] == 0)
-        if not len(chosen):
-            continue
-        chosen = chosen[np.argsort(values[chosen, cause])]
-        levels, starts, sizes = np.unique(values[chosen, cause], return_index=True, return_counts=True)
-        ever_present = np.unpackbits(np.bitwise_or.reduceat(present[chosen], starts), axis=1, count=holes.shape[1])
-        tests += len(levels) * int((hole_counts > 0).sum())
-        level, column = np.nonzero((ever_present == 0) & (sizes[:, None] > 2))
-        size, total = sizes[level], hole_counts[column]
-        # The hypergeometric chance that all of the level's rows fall among the column's holes.
-        chances = (
-            log_factorials[total] - log_factorials[total - size] - log_factorials[rows] + log_factorials[rows - size]
-        )
-        candidates += [
-            (chances[i], StructuralHoles(int(column[i]), cause, float(levels[level[i]])))
-            for i in np.flatnonzero(chances < math.log(FALSE_ALARM))
-        ]
-    candidates.sort(key=lambda candidate: candidate[0])
-    return [absence for chance, absence in candidates if chance < math.log(FALSE_ALARM / tests)]
-
-
-def inapplicable(absences: list[StructuralHoles], values: Values) -> Flags:
+def inapplicable(conditions: list[StructuralHoles], values: Values, holes: Flags) -> Flags:
     found = np.zeros(values.shape, bool, order="F")
-    for absence in absences:
-        found[:, absence.column] |= values[:, absence.cause] == absence.value
+    for condition in conditions:
+        found[:, condition.column] |= condition.holds(values, holes)
     return found
+
+
+def describe_conditions(conditions: list[StructuralHoles], columns: Sequence[UsedColumn]) -> dict[str, list[str]]:
+    """In words, under each column's name."""
+    words: dict[str, list[str]] = {}
+    for condition in conditions:
+        clauses = (clause.describe(columns) for clause in condition.clauses)
+        words.setdefault(columns[condition.column].name, []).append(" and ".join(clauses))
+    return words

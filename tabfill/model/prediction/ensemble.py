@@ -8,7 +8,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from tabfill.model.fills import Fills
+from tabfill.model.fills import Fills, Refiners
 from tabfill.model.layout import Indices, Layout, Marginals, Mask, Matrix, Tree
 from tabfill.model.methods.base import Estimates, Method, shape
 from tabfill.model.prediction.distributions import COVERAGES, Bins, Calibration, Distribution, pick, temper, tilt
@@ -70,7 +70,13 @@ class Ensemble:
         return self.method.layout
 
     def fill(
-        self, matrix: Matrix, wanted: Mask, runtime: Runtime, coverage: float | None = None, confidence: bool = False
+        self,
+        matrix: Matrix,
+        wanted: Mask,
+        runtime: Runtime,
+        coverage: float | None,
+        confidence: bool,
+        refiners: Refiners,
     ) -> Fills:
         layout, programs = self.layout, self._programs(runtime, matrix)
         values = np.full_like(matrix, np.nan)
@@ -81,9 +87,14 @@ class Ensemble:
             for column in np.flatnonzero(holes.any(axis=0)).tolist():
                 rows = np.flatnonzero(holes[:, column])
                 place = (chosen[rows], column)
-                values[place] = guess = best_guess(prediction, rows, column, self.marginals, layout)
+                guess = best_guess(prediction, rows, column, self.marginals, layout)
+                if column in refiners and column < layout.numbers:
+                    guess = refiners[column](guess, prediction.knots[rows, column], self.marginals.knots[column])
+                elif column in refiners:
+                    guess = refiners[column](guess, self._chances(prediction, rows, column), None)
+                values[place] = guess
                 if column >= layout.numbers and confidence:
-                    sure[place] = self._chances(prediction, rows, column).max(axis=1)
+                    sure[place] = self._chances(prediction, rows, column)[np.arange(len(rows)), guess.astype(np.intp)]
                 elif column < layout.numbers and coverage:
                     distribution, stretch = self._distribution(prediction, rows, column)
                     ends = distribution.central_interval(self.calibration.level(column, coverage), stretch)

@@ -42,6 +42,8 @@ class Answers(NamedTuple):
     records: Records
     copies: Edits = Edits()
     """For the columns that no model holds."""
+    given: Edits = Edits()
+    """The labels from the rows above, and the user's constants."""
 
     def flags(self, shape: tuple[int, ...], field: str | None = None) -> Flags:
         flags = np.zeros(shape, bool, order="F")

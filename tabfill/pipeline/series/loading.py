@@ -23,7 +23,9 @@ def saved_predictor(model: FittedModel, runtime: Runtime, name: str = "the model
     load = cache(lambda: build_ensemble(model, runtime, name))
     series, context = cache(lambda: _build_series(model, load, runtime, name)), model.manifest.context
     linked = Linked(context.keys, context.design.looks_ahead, context.traits, series) if context else None
-    return Predictor(model.manifest.profile, load, runtime, linked=linked)
+    return Predictor(
+        model.manifest.profile, load, runtime, linked=linked, errors=lambda: model.manifest.training.errors
+    )
 
 
 def lazy_predictor(profiled: Profiled, train: Callable[[], FittedModel], runtime: Runtime) -> "Predictor[Ensemble]":
@@ -32,7 +34,14 @@ def lazy_predictor(profiled: Profiled, train: Callable[[], FittedModel], runtime
     load = cache(lambda: build_ensemble(fitted(), runtime))
     series, keyed = cache(lambda: _build_series(fitted(), load, runtime, "the model")), profiled.keyed
     linked = Linked(keyed.keys, keyed.looks_ahead, keyed.traits, series) if keyed else None
-    return Predictor(profiled.profile, load, runtime, is_of_history=False, linked=linked)
+    return Predictor(
+        profiled.profile,
+        load,
+        runtime,
+        is_of_history=False,
+        linked=linked,
+        errors=lambda: fitted().manifest.training.errors,
+    )
 
 
 def _build_series(model: FittedModel, load: Callable[[], "Ensemble"], runtime: Runtime, name: str) -> Series | None:

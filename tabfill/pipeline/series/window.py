@@ -41,7 +41,7 @@ class WindowFiller:
         wanted = usual.mask(window.wanted & ~copied)
         wanted[:, np.setdiff1d(np.arange(wanted.shape[1]), (*design.numbers, *design.categories))] = False
         shown = usual.matrix(without_unseen(usual.columns, self.profile.seasonal, values))
-        own = self.ensemble.fill(shown, wanted, self.runtime, question.coverage, True)
+        own = self.ensemble.fill(shown, wanted, self.runtime, question.coverage, True, usual.refiners)
         stretch = lay_out(design, np.unique(groups, return_inverse=True)[1], window.places.times, wide.matrix(values))
         if question.draw:
             rng = np.random.default_rng([question.seed, question.draw, window.label % 2**63])
