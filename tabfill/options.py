@@ -95,7 +95,7 @@ class Filling(Struct, frozen=True):
 
 
 def bare_name(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).strip().casefold().replace("_", " ")
+    return unicodedata.normalize("NFKC", name).strip().strip('\ufeff"').casefold().replace("_", " ")
 
 
 def match_column(name: str, names: Iterable[str]) -> str | None:

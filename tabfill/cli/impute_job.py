@@ -107,8 +107,8 @@ class ImputeJob:
             return [Part(paths[0], output, {})], None
         if len(paths) == 2 and output is None and not os.path.exists(paths[1]):
             raise UsageError(f"name the output with -o, as in -o {quoted(paths[1])}")
-        for path in filter(os.path.isdir, paths):
-            refuse_logged_table(Path(path))
+        for folder in {Path(path) if os.path.isdir(path) else Path(path).parent for path in paths}:
+            refuse_logged_table(folder)
         if predictor is None or is_standard_output(output) or self.draws:
             raise UsageError("several files or a folder need -m MODEL and -o FOLDER, and do not go with --draws")
         parts, skipped = plan_outputs(paths, output or "", self.output_format, partial(self._holds_table, predictor))

@@ -240,7 +240,7 @@ class Evidence:
         categories = tuple(named["spelling"])
         fields: dict[str, Any] = {
             "categories": categories,
-            "kept_markers": tuple(sorted(word for word in markers.WORD_MARKERS if word in words["word"])),
+            "kept_markers": tuple(sorted(markers.WORD_MARKERS.intersection(words["word"]))),
             "pooled": len(named) < len(words),
             "one_spelling": bool((words["variants"] == 1).all()),
         }

@@ -51,7 +51,7 @@ _IF_WORDS = re.compile(rf"(nameof)?({_ROLES})*({_ROLES})(s|first|last|name\w*)?|
 _IF_NUMBERED = re.compile(rf"id|pid|(u?subj|subject|case)({_KEYS})?")
 _PHONE = re.compile(rf"\w*(phone|mobile|tel|fax)({_KEYS})?")
 _GIVEN_NAMES = (
-    "adam ahmed alan alex alexander ali alice amanda amy ana andrea andreas andrew angela ann anna anne anthony antonio "
+    "adam ahmed alan alex ali alice amanda amy ana andrea andreas andrew angela ann anna anne anthony antonio "
     "barbara ben benjamin bob brian carlos carol catherine chris christian christine christopher claire daniel david "
     "deborah edward elena elizabeth emily emma eric eva fatima frank gary george hannah hans helen henry ivan jack "
     "james jan jane jason jean jeffrey jennifer jessica joe john jonathan jorge jose joseph joshua juan julia julie "
@@ -60,9 +60,8 @@ _GIVEN_NAMES = (
     "pedro peter pierre priya rachel raj rebecca richard robert ryan sam samuel sandra sara sarah scott sharon sofia "
     "sophie stefan stephanie stephen steven susan thomas tim timothy tom wei william"
 )
-_FULL_NAME = (
-    rf"(?i)^(?:\w+\\|(?:mrs?|ms|miss|dr)\.? |[\w'-]+, )?(?:{_GIVEN_NAMES.replace(' ', '|')})(?:[ ._][\p{{L}}'. -]+)?$"
-)
+_BEFORE_NAME = r"\w+\\|(?:mrs?|ms|miss|dr)\.? |[\w'-]+, "
+_FULL_NAME = rf"(?i)^(?:{_BEFORE_NAME})?(?:{_GIVEN_NAMES.replace(' ', '|')})(?:[ ._][\p{{L}}'. -]+)?$"
 LEAST_GIVEN_NAMES = 0.2
 """The list has only the commonest, so this share of a column's values tells of the rest."""
 

@@ -9,10 +9,12 @@ from tabfill.columns.base import Values
 
 WIDE_RATIO = 30
 """Amounts whose 95th percentile is so many times their 5th span orders of magnitude."""
-SKEWED_RATIO = 4
-"""That of the 95th percentile to the median. Noise about zero has small values too, but stays below 3."""
-MOST_ZEROS = 0.3
-"""A column with more is about whether there is any amount at all, which a logarithm does not help with."""
+SKEWED_RATIO = 8
+"""That of the 99th percentile to the median. Noise about zero has small values too, but stays below 4."""
+TAIL_RATIO = 1.25
+"""That of the 99th percentile to the 95th. Shares and angles, which crowd against a bound, stay below it."""
+MOST_ALIKE = 0.3
+"""With more cells of one value, the question is whether there is any amount at all, and a logarithm is no help."""
 LEAST_VALUES = 20
 ARCS = 36
 
@@ -62,10 +64,10 @@ Scale = Linear | Logarithmic | Circular
 
 def choose_scale(values: Values) -> Linear | Logarithmic:
     sizes = np.abs(values[values != 0])
-    if len(sizes) < max(LEAST_VALUES, (1 - MOST_ZEROS) * len(values)):
+    if len(sizes) < LEAST_VALUES or np.unique(values, return_counts=True)[1].max() > MOST_ALIKE * len(values):
         return Linear()
-    small, middle, large = np.quantile(sizes, [0.05, 0.5, 0.95])
-    if large < WIDE_RATIO * small or large < SKEWED_RATIO * middle:
+    small, middle, large, largest = np.quantile(sizes, [0.05, 0.5, 0.95, 0.99])
+    if large < WIDE_RATIO * small or largest < max(SKEWED_RATIO * middle, TAIL_RATIO * large):
         return Linear()
     is_one_sided = values.min() > 0 or values.max() < 0
     # Zeros and signs must not lie so far from the other values that they take up the whole scale.

@@ -53,10 +53,14 @@ class MarkVotes(NamedTuple):
     doubtful: str | None
     """A cell such as 1,234 that reads differently with each, unless a point is the obvious reading."""
 
+    changes: bool = False
+    """The file goes over from one mark to the other. Mixed all through, they are slips of the pen."""
+
     @property
     def marks(self) -> set[str]:
-        """Those that more than a stray cell has."""
-        return {mark for mark, count in ((".", self.point), (",", self.comma)) if count >= LEAST_VOTES}
+        if self.changes:
+            return {".", ","}
+        return {self.winner} if self.winner and max(self.point, self.comma) >= LEAST_VOTES else set()
 
     @property
     def winner(self) -> str | None:
@@ -88,9 +92,9 @@ def vote_on_mark(text: pl.Series) -> MarkVotes:
         plain = _parts(spread_out(text, 500))["body"].cast(pl.Int64, strict=False).drop_nulls().to_numpy()
         if len(plain) and np.median(either.cast(pl.Float64).to_numpy()) < np.median(plain) and plain.max() < 1000:
             doubtful = either
-    return MarkVotes(
-        int((as_point & ~as_comma).sum()), int((as_comma & ~as_point).sum()), doubtful[0] if len(doubtful) else None
-    )
+    points, commas = (as_point & ~as_comma).arg_true(), (as_comma & ~as_point).arg_true()
+    changes = min(len(points), len(commas)) >= LEAST_VOTES and (points[-2] < commas[1] or commas[-2] < points[1])
+    return MarkVotes(len(points), len(commas), doubtful[0] if len(doubtful) else None, changes)
 
 
 def doubtful_mark(column: str, cell: str, place: str, is_mixed: bool = False) -> TabfillError:

@@ -7,7 +7,7 @@ import polars as pl
 
 from tabfill.columns.base import Cells, Column, UnusedColumn, Values
 from tabfill.columns.categories import are_like_na
-from tabfill.columns.dates import DateColumn, to_seconds
+from tabfill.columns.dates import DateColumn, has_date, to_seconds
 from tabfill.columns.numbers import CodeColumn, SpelledColumn, read_numbers
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.spelling import FLAG
@@ -15,8 +15,8 @@ from tabfill.tables.batches import Rows, frame_of, scatter
 
 FLOAT_DIGITS = 15
 """Any number of so many digits survives as a float."""
-_MORE_THAN_A_NUMBER = rf"^\s*-?0\d+\s*$|{FLAG}\s*$|^\D*$|[<≤]"
-_FINER_THAN_MICROSECONDS = r"\.\d{6}\d*[1-9]"
+_MORE_THAN_A_NUMBER = rf"^\s*(-?0\d+|\+\d{{7,}})\s*$|{FLAG}\s*$|^\D*$|[<≤]"
+_NANOSECONDS_OR_LEAP_SECOND = r"\.\d{6}\d*[1-9]|:\d\d:60"
 
 
 def type_rows(reader: SchemaReader, rows: Rows) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -86,8 +86,9 @@ def _survive(text: pl.Series, values: Values) -> bool:
 
 
 def _dates(text: pl.Series, seconds: Values, column: DateColumn) -> pl.Series | None:
-    """A timestamp holds no offset and no nanoseconds, and would have to guess the century of a year like 68."""
-    if re.search("%#?:?z|%y", column.format) or text.str.contains(_FINER_THAN_MICROSECONDS).any():
+    """A timestamp holds no offset and no nanoseconds, and would have to guess a month's day or a century."""
+    is_month = has_date(column.format) and not re.search("%-?[djFDs]", column.format)
+    if is_month or re.search("%#?:?z|%y", column.format) or text.str.contains(_NANOSECONDS_OR_LEAP_SECOND).any():
         return None
     written = column.write(seconds, column.natural_type())
     if (to_seconds(written) != seconds).any():

@@ -11,7 +11,7 @@ from tabfill.columns.schema import Schema
 from tabfill.context.description import describe_model_context
 from tabfill.errors import listed
 from tabfill.options import Reading
-from tabfill.pipeline.report import is_padding, sentinel_warning
+from tabfill.pipeline.report import is_padding, sentinel_warnings
 from tabfill.pipeline.rule_notes import rule_notes
 from tabfill.tables.batches import Batch
 
@@ -66,10 +66,7 @@ def _describe(profile: Profile, missing: dict[str, int]) -> dict[str, Any]:
 def fit_warnings(schema: Schema) -> list[str]:
     """What `impute` would report of the same file, but `fit` would otherwise leave unsaid."""
     numbers = [column for column in schema.columns if isinstance(column, NumberColumn)]
-    sentinels = dict.fromkeys(value for column in numbers for value in column.sentinels)
-    lines = [
-        sentinel_warning(value, [column.name for column in numbers if value in column.sentinels]) for value in sentinels
-    ]
+    lines = sentinel_warnings({column.name: list(column.sentinels) for column in numbers})
     empty = [column.name for column in schema.columns if column.kind == "empty" and not is_padding(column.name, 1, 1)]
     if empty:
         lines.append(f"the model cannot fill {listed(empty)}, which had no values to learn from")

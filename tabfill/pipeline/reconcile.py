@@ -51,7 +51,7 @@ class Reconciler:
         constraints, free = self.constraints, plan.for_model
         if not (constraints.twins or constraints.one_hot or constraints.orders or self._relations or self.stated.rules):
             return plan, completed
-        values = np.asfortranarray(np.where(free, completed.values, plan.values))
+        values = np.asfortranarray(np.where(plan.wanted, completed.values, plan.values))
         has_ends = self.filling.interval is not None
         low, high = (completed.low.copy(), completed.high.copy()) if has_ends else (values, values)
         uniforms = drawing.uniforms(values.shape) if drawing else None
@@ -78,7 +78,7 @@ class Reconciler:
             plan = plan.leaving(plan.for_model & np.array(is_hopeless), "hopeless")
         if self.profile.schema.structural or self.stated.conditions:
             # A child whose age is a fill too must not be given a job.
-            values = np.where(plan.for_model, values, plan.values)
+            values = np.where(plan.wanted, values, plan.values)
             cells = inapplicable_cells(self.profile, self.stated, values, plan.holes & ~plan.wanted)
             plan = plan.leaving(plan.for_model & cells, "does_not_apply")
         return plan

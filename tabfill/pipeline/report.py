@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tabfill.context.description import describe_model_context
-from tabfill.errors import CheckFailed, listed, quoted
+from tabfill.errors import CheckFailed, quoted
 from tabfill.tables.batches import is_nameless
 from tabfill.tables.copied import CopiedLines
 
@@ -91,11 +91,14 @@ def is_padding(name: str, missing: int, rows: int) -> bool:
     return missing == rows > 0 and is_nameless(name)
 
 
-def sentinel_warning(value: float, names: list[str]) -> str:
-    return (
-        f"{value:.12g} looks like a code for a hole in {listed(names)}; "
-        f"it is kept, and hidden from the model; --na {value:.12g} makes it a hole"
-    )
+def sentinel_warnings(codes: dict[str, list[float]]) -> list[str]:
+    """For the sentinels of each of some columns."""
+    found = {name: [f"{value:.12g}" for value in values] for name, values in codes.items() if values}
+    if not found:
+        return []
+    where = _some([f"{'/'.join(values)} in {quoted(name)}" for name, values in found.items()], 8)
+    remedy = f"--na {next(iter(found.values()))[0]} makes one a hole"
+    return [f"these look like codes for a hole, and are kept but hidden from the model: {where}; {remedy}"]
 
 
 def _some(entries: list[str], limit: int = 6, joint: str = ", ") -> str:
@@ -160,8 +163,7 @@ class Report:
                 lines.append(f"{_count(sum(tally.left[reason] for tally in left), 'hole')} left in {where}: {why}")
         for rule, count in (+self.broken_rules).items():
             lines.append(f"the rule {quoted(rule, 200)} is broken by {_count(count, 'observed row')}, left unchanged")
-        for value in dict.fromkeys(value for tally in columns for value in +tally.sentinels):
-            lines.append(sentinel_warning(value, [tally.name for tally in columns if tally.sentinels[value]]))
+        lines += sentinel_warnings({tally.name: list(+tally.sentinels) for tally in columns})
         sorts = {
             "unreadable": "cannot be read as their column's kind",
             "outliers": "lie far beyond their column's other values",

@@ -42,6 +42,11 @@ class ToCsv:
     def write(self, batch: Batch, edits: Edits) -> None:
         frame = _edited_frame(batch, edits)
         for column in frame:
+            if (
+                column.dtype in (pl.Date, pl.Datetime)
+                and column.rename("").dt.year().null_count() > column.null_count()
+            ):
+                raise TabfillError(f"CSV cannot hold the infinite dates of {quoted(column.name)}; write Parquet")
             if column.dtype == pl.Binary:
                 raise TabfillError(
                     f"CSV cannot hold the column {quoted(column.name)}, whose type passes through; write Parquet"

@@ -136,6 +136,5 @@ class ParquetInput:
         return frozenset(empty)
 
     def _damaged(self, problem: Exception) -> TabfillError:
-        return TabfillError(
-            f"{self.name} is a damaged or cut-off Parquet file: {str(problem).strip().partition(chr(10))[0][:200]}"
-        )
+        cause = str(problem).strip().partition("\n")[0][:200]
+        return TabfillError(f"{self.name} is a damaged or cut-off Parquet file, or one that Arrow cannot read: {cause}")

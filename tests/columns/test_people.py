@@ -33,6 +33,9 @@ def kinds(cli, columns, *flags):
         ("Patient", "1{}"),
         ("customer_id", "C{}"),
         ("lastName", "Family{}"),
+        ("pt_name", "Family{}"),
+        ("created_by", "Family{}"),
+        ("phone", "077009000{:02}"),
     ],
 )
 def test_a_column_that_names_people_is_text_unless_overruled(cli, name, spelling):
@@ -45,6 +48,7 @@ def test_ordinary_columns_are_left_alone(cli):
     columns = {
         "customer": np.array(["Retail", "Trade"])[PEOPLE % 2],
         "product_name": [f"Bolt {row % 29}" for row in range(180)],
+        "staff": np.arange(180) % 41,
         "patient_age": PEOPLE + 20,
         "email": np.array(["yes", "no"])[PEOPLE // 15],
         "receipt": [f"r{row}@example.org" for row in range(180)],
@@ -73,3 +77,8 @@ def test_messages_quote_no_personal_cell(cli, model, cell):
     Path("in.csv").write_text(f"town,area,rooms,price,garden\nBrill,{cell},3,200000,no\n{cell},90,3,200000,no\n")
     err = cli("impute", "in.csv", "-m", model, "--summary", "s.json").err
     assert "'area', row 1" in err and "row 2" in err and cell not in err + Path("s.json").read_text()
+
+
+def test_common_given_names_tell_under_any_heading(cli):
+    names = np.array(["Anna Example", "Tom Sample", "Zedekiah Instance"])[PEOPLE % 3]
+    assert kinds(cli, {"x": names})["x"] == "text"

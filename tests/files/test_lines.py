@@ -184,3 +184,20 @@ def test_rows_in_equal_rows_out_and_observed_values_read_back(cli, model, titles
     converted = pl.read_parquet(cli("impute", "in.csv", "-m", model, "--format", "parquet").data)
     for before, after in zip(rows, converted.rows(), strict=True):
         assert all(not old or type(new)(old) == new for old, new in zip(before, after, strict=True))
+
+
+def test_later_rows_of_a_sorted_table_are_rows(cli):
+    late = ["Japan,1,2,3", "Japan,[c],[c],[c]", "Japan,,,", "Japan,1,2,3", "none of these / no land of the six,1,,"]
+    lines = ["land,a,b,c", *(f"{land},{row},2,3" for land in ("Chad", "Fiji") for row in range(150)), *late]
+    assert inspect(cli, [*lines, "Whole Wheat Total,1,2,3"])[0] == 306
+
+
+@pytest.mark.parametrize("line", [",3500,,9000000,", "All homes,3500,,9000000,", "# Brill,90,3,,yes", "TRAILER,40"])
+def test_what_may_be_a_total_or_a_comment_gains_no_cell(fill, line):
+    assert fill([HEADER, *ROWS, line]).out.splitlines()[-1] == line and copied("doubtful") == [42]
+
+
+def test_long_preambles_and_joined_marks(fill):
+    expected = fill([HEADER, *ROWS]).out
+    assert fill([*["# a setting"] * 250, HEADER, *ROWS]).out.endswith(expected)
+    assert fill([f"\ufeff{HEADER}", *ROWS] * 2).out == f"\ufeff{expected}" * 2

@@ -7,6 +7,7 @@ for some rows thin out gradually. And those of one place or one period are a gap
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +24,7 @@ MOST_ANSWERS = 30
 EDGE_ROWS = 30
 LEAST_EDGE_SHARE = 0.25
 """Right across the edge, values must be at least this share as common as in all the other rows."""
+FARTHEST_DEVIATIONS = 3
 SCREENED_ROWS = 8
 SEARCH_ROWS, PAIR_ROWS = 50_000, 6000
 MOST_COLUMNS_PAIRED = 100
@@ -123,29 +125,37 @@ class _Search:
         rate = min((across.sum() - 1) / len(across), float(observed[cut:].mean()), 1 - 1 / len(cells))
         is_sharp = rate >= LEAST_EDGE_SHARE * observed[cut:].mean()
         surprise = _surprise(near, observed[cut - near : cut].sum(), rate)
+        # Far out in a tail, a smooth rise of the holes with the value looks like an edge among the few rows there.
+        is_sharp &= abs(cells[cut // 2] - cells.mean()) < FARTHEST_DEVIATIONS * cells.std()
         return float(cells[cut]) if is_sharp and surprise > self.surprise_needed else None
 
     def pairs(self, target: int, rows: Flags) -> Iterator[tuple[Clause, ...]]:
         """Start from the clauses that go with holes most, and refine each clause within the other's rows."""
-        rows = rows & (np.arange(len(rows)) % (1 + len(rows) // PAIR_ROWS) == 0)
+        seeds, members = self._seeds
+        is_searched = np.arange(len(rows)) % (1 + len(rows) // PAIR_ROWS) == 0
+        rows = rows & is_searched
         holes = self.holes[:, target] & rows
         share = holes.sum() / max(1, rows.sum())
-        seeds = list(self.levels)
-        counts = list(self.members @ np.array([rows, holes], np.float32).T)
-        for (cause, test), order in self.orders.items():
-            for part in (order[: len(order) // 2], order[: len(order) // 5]):
-                seeds.append(Clause(cause, "<" if test == "<" else ">", float(self.values[order[len(part)], cause])))
-                counts.append([np.count_nonzero(rows[part]), np.count_nonzero(holes[part])])
-        sizes, hits = np.array(counts, float).reshape(-1, 2).T
+        sizes, hits = (members @ np.array([rows[is_searched], holes[is_searched]], np.float32).T).T
         deviations = (hits - share * sizes) / np.sqrt(
             np.maximum(sizes * share * (1 - share) * (1 - sizes / rows.sum()), 1)
         )
-        ranked = [seeds[at] for at in np.argsort(-deviations) if deviations[at] > SEED_DEVIATIONS]
+        ranked = [seeds[at] for at in np.argsort(-deviations)[: np.count_nonzero(deviations > SEED_DEVIATIONS)]]
         for seed in [seed for seed in ranked if seed.cause != target][:SEEDS]:
             for second in self.singles(target, rows & seed.holds(self.values, self.holes)):
                 for first in self.singles(target, rows & second.holds(self.values, self.holes)):
                     if first.cause == seed.cause != second.cause and self.is_empty(target, (first, second)):
                         yield first, second
+
+    @cached_property
+    def _seeds(self) -> tuple[list[Clause], np.ndarray]:
+        """The levels, with the outer half and fifth of each number; and their members among the rows searched."""
+        seeds, step = list(self.levels), 1 + len(self.values) // PAIR_ROWS
+        for (cause, test), order in self.orders.items():
+            edges = self.values[order[[len(order) // 2, len(order) // 5]], cause].tolist()
+            seeds += [Clause(cause, "<" if test == "<" else ">", edge) for edge in edges]
+        values, holes = self.values[::step], self.holes[::step]
+        return seeds, np.array([seed.holds(values, holes) for seed in seeds], np.float32).reshape(-1, len(values))
 
     def is_empty(self, target: int, clauses: tuple[Clause, ...]) -> bool:
         inside, observed = StructuralHoles(target, clauses).holds(self.values, self.holes), ~self.holes[:, target]

@@ -12,9 +12,10 @@ from tabfill.columns.schema import AnyUsedColumn
 
 SEARCH_ROWS, PAIR_ROWS = 50_000, 10_000
 MOST_PAIRED = 12
-SEARCH_PAIRS = 1000
+SEARCH_PAIRS, SCREENED_PAIRS = 1000, 50
 LEAST_EVIDENCE = 20
 LEAST_PURE_SHARE = 0.97
+MOST_ALIKE = 0.9
 MOST_ENTRIES = 200_000
 
 
@@ -47,7 +48,7 @@ def _keys(values: Values, sources: tuple[int, ...]) -> Values:
 def find_lookups(columns: dict[int, AnyUsedColumn], values: Values, traits: set[str]) -> list[Lookup]:
     """From a key that is one of a person's `traits`, a lookup would give the rest of that person's row."""
     found: list[Lookup] = []
-    room, indices = MOST_ENTRIES, np.array(list(columns), np.intp)
+    room, indices = MOST_ENTRIES, np.array([place for place in columns if _varies(values[:PAIR_ROWS, place])], np.intp)
     singles = [
         place for place, one in columns.items() if (one.answers or one.resolution == 1) and one.name not in traits
     ]
@@ -65,6 +66,12 @@ def find_lookups(columns: dict[int, AnyUsedColumn], values: Values, traits: set[
     return found
 
 
+def _varies(cells: Values) -> bool:
+    """A column that is nearly all one value agrees with any key."""
+    cells = cells[~np.isnan(cells)]
+    return len(cells) > 0 and bool((cells == np.median(cells)).mean() <= MOST_ALIKE)
+
+
 def _suspects(keys: Values, values: Values, targets: np.ndarray) -> np.ndarray:
     """The targets on which rows that share a key nearly always agree."""
     order = np.argsort(keys, kind="stable")
@@ -72,9 +79,15 @@ def _suspects(keys: Values, values: Values, targets: np.ndarray) -> np.ndarray:
     # Keys that hardly repeat would make the lookup a copy of the rows.
     if len(pairs) < 0.7 * np.count_nonzero(~np.isnan(keys)):
         return np.zeros(len(targets), bool)
-    pairs = pairs[:: 1 + len(pairs) // SEARCH_PAIRS]
+    # A few pairs rule out most targets.
+    few = pairs[:: 1 + len(pairs) // SCREENED_PAIRS]
+    is_suspect = (np.abs(values[np.ix_(order[few], targets)] - values[np.ix_(order[few + 1], targets)]) > 0).sum(
+        axis=0
+    ) < 4
+    pairs, targets = pairs[:: 1 + len(pairs) // SEARCH_PAIRS], targets[is_suspect]
     gaps = np.abs(values[np.ix_(order[pairs], targets)] - values[np.ix_(order[pairs + 1], targets)])
-    return np.asarray((gaps > 0).sum(axis=0) < 0.01 * (gaps == 0).sum(axis=0))
+    is_suspect[is_suspect] = (gaps > 0).sum(axis=0) < 0.01 * (gaps == 0).sum(axis=0)
+    return np.asarray(is_suspect)
 
 
 def _confirm(sources: tuple[int, ...], target: int, values: Values) -> Lookup | None:
@@ -86,6 +99,6 @@ def _confirm(sources: tuple[int, ...], target: int, values: Values) -> Lookup | 
     answers = np.minimum.reduceat(pairs[:, 1], starts)
     pure, repeats = answers == np.maximum.reduceat(pairs[:, 1], starts), counts - 1
     surprise = repeats[pure].sum() * (1 - commonest)
-    if commonest > 0.9 or surprise < LEAST_EVIDENCE or repeats[pure].sum() < LEAST_PURE_SHARE * repeats.sum():
+    if commonest > MOST_ALIKE or surprise < LEAST_EVIDENCE or repeats[pure].sum() < LEAST_PURE_SHARE * repeats.sum():
         return None
     return Lookup(target, sources, tuple(keys[pure].tolist()), tuple(answers[pure].tolist()))

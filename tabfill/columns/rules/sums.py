@@ -12,7 +12,7 @@ from tabfill.columns.rules.equations import LEAST_EVIDENCE, Equation, Term
 LONGEST_SUM = 40
 SCREENED_ROWS = 2000
 MOST_COLUMNS_IN_TRIPLES, MOST_COLUMNS_IN_PRODUCTS = 20, 40
-PRODUCT_ROWS = 60
+PRODUCT_ROWS = 40
 LEAST_HIT_SHARE = 0.9
 
 
@@ -52,20 +52,22 @@ def guess_products_with_a_term(columns: dict[int, NumberColumn], values: Values)
     if not 4 <= len(places) <= MOST_COLUMNS_IN_PRODUCTS:
         return
     terms = values[:SCREENED_ROWS, places]
-    terms = terms[np.argsort(np.isnan(terms).sum(axis=1), kind="stable")[: 10 * PRODUCT_ROWS]]
+    terms = terms[np.argsort(np.isnan(terms).sum(axis=1), kind="stable")[: 15 * PRODUCT_ROWS]]
     tolerances = np.array([1.01 * column.resolution for column in columns.values()])
     sizes = np.nanmean(np.abs(np.nan_to_num(terms)), axis=0)
     for left, right in combinations(range(len(places)), 2):
         products = terms[:, left] * terms[:, right]
-        rests = terms - products[:, None]
         # The product must be the larger part of the total.
-        is_near = (np.abs(rests) < np.abs(terms) / 2).sum(axis=0) > 0.6 * (~np.isnan(rests)).sum(axis=0)
+        rests = terms[:PRODUCT_ROWS] - products[:PRODUCT_ROWS, None]
+        is_near = (np.abs(rests) < np.abs(terms[:PRODUCT_ROWS]) / 2).sum(axis=0) > 0.6 * (~np.isnan(rests)).sum(axis=0)
+        is_near[[left, right]] = False
         for total in np.flatnonzero(is_near & (sizes > 20 * tolerances)):
-            rows = np.flatnonzero(np.abs(rests[:, total]) > tolerances[total])[:PRODUCT_ROWS]
+            rest = terms[:, total] - products
+            rows = np.flatnonzero(np.abs(rest) > tolerances[total])[:PRODUCT_ROWS]
             factors = (places[left], places[right])
             for is_rate, weight in ((False, 1), (False, -1), (True, 1), (True, -1), (True, 0.01), (True, -0.01)):
                 added = weight * terms[rows] * (products[rows, None] if is_rate else 1)
-                gaps = np.abs(rests[rows, total, None] - added)
+                gaps = np.abs(rest[rows, None] - added)
                 hits = (gaps <= tolerances[total]).sum(axis=0)
                 for term in np.flatnonzero(
                     hits >= np.maximum(LEAST_EVIDENCE, LEAST_HIT_SHARE * (gaps >= 0).sum(axis=0))

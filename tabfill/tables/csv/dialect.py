@@ -1,5 +1,6 @@
 """Find a CSV file's separator and column names, and where its rows begin."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from tabfill.options import Reading, bare_name
 from tabfill.tables.batches import check_width, is_nameless, unique_names
 from tabfill.tables.csv.header import MOST_TITLES, find_header
 from tabfill.tables.csv.records import Records, Syntax, locate, unquote
+from tabfill.tables.csv.rows import MOST_LINES_OF_TOTALS
 from tabfill.tables.csv.separators import candidate_syntaxes, likeliest_syntax
 from tabfill.tables.csv.template import Template, learn_template
 
@@ -19,6 +21,8 @@ SAMPLE_RECORDS = 200
 SAMPLE_CELLS = 50_000
 NEARLY_ALL = 0.95
 BYTE_ORDER_MARK = "\ufeff".encode()
+_LONG_COMMENT = re.compile(rb"(?:#[^\r\n]*(?:\r\n|\n|\r)){30,}(?=#[^\r\n]*[\r\n]+[^#])")
+"""An instrument's preamble may be longer than the sample. Its last line may be the header."""
 NO_HEADER = "no header was found, so the first line is a row; if it names the columns, give --header"
 
 
@@ -89,6 +93,8 @@ def find_dialect(text: bytes, is_whole: bool, reading: Reading, expected: Expect
     skipped = expected.reading.skip_rows if reading.skip_rows is None and expected.is_headless else reading.skip_rows
     start = len(BYTE_ORDER_MARK) if text.startswith(BYTE_ORDER_MARK) else 0
     start += sum(map(len, text[start:].splitlines(keepends=True)[:skipped])) if skipped else 0
+    if skipped is None and (comments := _LONG_COMMENT.match(text, start)):
+        start = comments.end()
     if text.count(b"\0", 0, 4096) > 2:
         raise TabfillError(f"{name} is neither CSV nor Parquet")
     candidates = candidate_syntaxes(text[start:], reading.delimiter, expected.reading.delimiter)
@@ -123,7 +129,7 @@ def _refuse_rows_above(sample: _Sample, header: int, template: Template, text: b
         return
     fit, names = template.fit(sample.text, sample.records.only(slice(header))), sample.rows[header]
     for above, row in enumerate(sample.rows[:header]):
-        is_row = len(row) == len(names) and fit.sure[above] >= 2 and not fit.misfits[above]
+        is_row = len(row) == len(names) and fit.sure[above] >= 2 and not fit.misfits[above] + fit.prose[above]
         if is_row or (shares_names(row, names) and above + 1 < header):
             first, second = (len(text[: sample.start + sample.records.ends[at]].splitlines()) for at in (above, header))
             raise TabfillError(
@@ -155,6 +161,8 @@ def _describe(
     lengths = np.minimum(records.counts, _named_width(names))
     has_short_rows = ((lengths > 1) & (lengths < _named_width(names))).sum() > max(3, 0.02 * len(lengths))
     start, end = (sample.start + int(side[first]) for side in (sample.records.starts, sample.records.ends))
+    # The last lines may be totals, which must not vouch for themselves.
+    taught = max(len(rows) - MOST_LINES_OF_TOTALS, 2 * MOST_LINES_OF_TOTALS)
     return Dialect(
         syntax=sample.syntax,
         gap=" " if has_gap else "",
@@ -163,7 +171,7 @@ def _describe(
         header=(start, end) if has_header else None,
         header_cells=sample.rows[first] if has_header else [],
         body_start=end if has_header else sample.start,
-        template=learn_template(sample.text, records, len(names), known),
+        template=learn_template(sample.text, records.only(slice(taught)), len(names), known),
         least_cells=1 if has_short_rows else _named_width(names),
         is_spaced_out=_nearly_all(sample.is_set_off[body][1:]),
         is_expected=is_expected,

@@ -3,8 +3,6 @@
 import re
 from itertools import pairwise
 
-import numpy as np
-
 from tabfill.tables.csv.template import Fit
 from tabfill.tables.markers import LOOKS_LIKE_NUMBER, NUMBER_MARKERS
 
@@ -17,7 +15,7 @@ def find_header(
 ) -> tuple[int, bool]:
     """The table's first full line, and whether it is a header. Names stand out as words above columns of numbers."""
     sizes = [sum(map(bool, row)) for row in rows]
-    width, votes = max(sizes), fit.numbers + fit.recurring - (fit.misfits - fit.signs).clip(np.sign(fit.misfits))
+    width, votes = max(sizes), fit.numbers + fit.recurring - fit.misfits
     is_full = [
         2 * size > width or (len(row) == 2 == width and not row[0] and size == 1)
         for row, size in zip(rows, sizes, strict=True)

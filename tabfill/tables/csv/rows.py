@@ -10,7 +10,7 @@ from tabfill.tables.csv.records import Records, spans
 from tabfill.tables.csv.template import TOTAL_WORDS, Fit, Template
 
 MOST_PROBES = 8
-MOST_LINES_OF_UNITS = 2
+MOST_LINES_OF_UNITS, MOST_LINES_OF_TOTALS = 2, 4
 
 
 class Verdict(IntEnum):
@@ -21,19 +21,24 @@ class Verdict(IntEnum):
     BLANK = 3
 
 
-def judge(fit: Fit, is_short: Flags, is_set_off: Flags, is_on_top: Flags) -> Positions:
-    """A line is a row if its cells fit the columns, text if none fits and something speaks against it, or in doubt.
+def judge(fit: Fit, width: int, is_short: Flags, is_set_off: Flags, is_on_top: Flags) -> Positions:
+    """A line is a row if its cells fit the columns, text if none fits and it reads or stands like a note, or in doubt.
 
-    `is_set_off` is for the lines between an empty one and the next plain row.
+    `is_set_off` is for the lines between an empty one and the next sure row.
     """
-    is_clean = (fit.misfits == 0) & (fit.totals == 0)
-    fits = np.where(fit.totals > 0, fit.sure > fit.misfits / 2, (fit.leads > 0) | (fit.sure > fit.misfits))
+    is_labelled, is_apart, words = fit.totals > 0, is_short | is_set_off | is_on_top, fit.recurring + fit.codes
+    fits = (fit.leads > 0) | (fit.recurring > fit.misfits)
     # With all its separators in place, a line needs less to be a row.
-    fits |= ~is_short & (fit.signs == 0) & (fit.sure > 0) & (fit.sure >= fit.misfits)
-    may_stand_alone = ((fit.plausible > 0) | (fit.opens == 0)) & ~is_set_off
-    fits |= ~is_short & is_clean & ((fit.written > 1) | (fit.values == 0) | may_stand_alone)
-    is_row = fits & ~(is_short & is_set_off & (fit.recurring == 0))
-    is_text = (fit.sure == 0) & ((fit.signs > 0) | ((fit.misfits > 0) & (is_short | is_set_off | is_on_top)))
+    fits |= ~is_short & (fit.sure > 0) & (fit.sure >= fit.misfits + fit.prose)
+    may_stand_alone = (fit.opens == 0) | ((fit.plausible > 0) & ~is_set_off)
+    fits |= ~is_short & (fit.misfits == 0) & ((fit.written > 1) | (fit.values == 0) | may_stand_alone)
+    is_whole = (fit.values >= width) & (fit.excess == 0) & (fit.misfits == 0)
+    fits = np.where(is_labelled, (words > fit.misfits) | is_whole, fits)
+    is_sum = (words == 0) & (fit.far_excess > 0) & (fit.far_excess == fit.numbers) & (fit.values < width)
+    is_row = fits & ~is_sum & (fit.comments == 0) & ~(is_short & is_set_off & (fit.recurring == 0))
+    is_total = is_labelled & (fit.excess + fit.misfits > 0)
+    is_note = (fit.prose > 0) & (is_apart | (fit.written == 1) | (fit.misfits >= fit.written - 1))
+    is_text = (fit.sure == 0) & (is_total | is_note | (fit.comments > 0) | ((fit.misfits > 0) & is_apart))
     return np.select([fit.written == 0, is_row, is_text], [Verdict.BLANK, Verdict.ROW, Verdict.TEXT], Verdict.DOUBTFUL)
 
 
@@ -53,8 +58,10 @@ def are_plain_rows(text: bytes, records: Records, template: Template, least_cell
         else:
             is_witness = (first >= ord("0")) | (first == ord('"')) | (second >= ord("0"))
         witnesses[rows] += is_witness & (starts < ends)
-    suspicious = rf"(?i-u)\b(?:sub)?(?:{TOTAL_WORDS})\b" + (f"|(?u:{re.escape(header)})" if header else "")
+    suspicious = rf"(?i-u)^#|\b(?:sub)?(?:{TOTAL_WORDS})\b" + (f"|^(?u:\\W*{re.escape(header)})" if header else "")
     is_suspect = spans(text, records.starts, records.ends).str.contains(suspicious.replace("\\ ", " ")).to_numpy()
+    # A total without a label can be told only by its figures, and stands at the end.
+    witnesses[-MOST_LINES_OF_TOTALS:] = 0
     return (witnesses >= 2) & (records.counts >= least_cells) & ~is_suspect
 
 

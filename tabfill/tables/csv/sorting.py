@@ -13,8 +13,10 @@ from tabfill.tables.csv.batch import CsvBatch
 from tabfill.tables.csv.dialect import Dialect, shares_names
 from tabfill.tables.csv.records import Records, unquote
 from tabfill.tables.csv.rows import MOST_LINES_OF_UNITS, Verdict, are_plain_rows, judge
+from tabfill.tables.csv.template import learn_template
 
 MOST_NOTES = 5
+NEIGHBOURS = 20
 
 
 class Piece(NamedTuple):
@@ -55,7 +57,15 @@ class LineSorter:
             is_plain[suspects] = (fit.leads > 0) & ~is_short
             is_set_off = self._set_off(piece, is_plain, suspects[fit.written == 0], follows_gap)
             is_on_top = (self._lines_judged + suspects < MOST_LINES_OF_UNITS) & ~is_plain[0]
-            verdicts[suspects] = judge(fit, is_short, is_set_off[suspects], is_on_top)
+            verdicts[suspects] = judge(fit, dialect.named_width, is_short, is_set_off[suspects], is_on_top)
+            odd = (verdicts[suspects] == Verdict.DOUBTFUL) | (verdicts[suspects] == Verdict.TEXT)
+            if odd.any() and (nearby := self._rows_near(verdicts, suspects[odd])).any():
+                # The file's start says little of a sorted table's later rows, so their neighbours get a say.
+                local = learn_template(text, records.only(nearby), dialect.template.width)
+                standing = is_short[odd], is_set_off[suspects[odd]], is_on_top[odd]
+                again = local.fit(text, records.only(suspects[odd]))
+                vouched = (judge(again, dialect.named_width, *standing) == Verdict.ROW) & (again.sure > 0)
+                verdicts[suspects[odd][vouched]] = Verdict.ROW
             may_be_names = (fit.values > 1) & (fit.recurring == 0) & (fit.numbers < fit.values)
             for suspect in suspects[may_be_names]:
                 if self._repeats_header(piece, suspect):
@@ -90,6 +100,11 @@ class LineSorter:
         batch = CsvBatch(text, records.only(is_row), self.dialect, self.rows, lines[is_row], records.only(is_doubtful))
         self.rows += len(batch)
         return batch
+
+    def _rows_near(self, verdicts: Positions, odd: Positions) -> Flags:
+        nearby = np.zeros(len(verdicts), bool)
+        nearby[(odd[:, None] + np.arange(-NEIGHBOURS, NEIGHBOURS + 1)).clip(0, len(verdicts) - 1)] = True
+        return np.asarray(nearby & (verdicts == Verdict.ROW))
 
     def _set_off(self, piece: Piece, is_plain: Flags, blanks: Positions, follows_gap: bool) -> Flags:
         """The lines from a gap up to the next plain row."""

@@ -11,10 +11,13 @@ from tabfill.tables.batches import Flags, Positions
 from tabfill.tables.csv.records import Records, spans
 from tabfill.tables.markers import LOOKS_LIKE_NUMBER, NUMBER_MARKERS
 
-TOTAL_WORDS = "totals?|sum|summe|gesamt|mean|average"
+TOTAL_WORDS = "totals?|totaa?le?|totaux|sum|summe|gesamt(?:summe|ergebnis)?|mean|average|avg|median"
 NUMERIC_SHARE = 0.6
 OPEN_SHARE = 0.3
 """Where this share of a column's words occur just once, a new word is nothing unusual."""
+USUAL_SHARE = 0.1
+"""Of a column's cells, for a first symbol such as # to be usual there."""
+FAR_ABOVE = 3
 PLAIN, PROSE = "plain", "prose"
 
 _WORD = pl.col("word")
@@ -46,9 +49,14 @@ class Fit(NamedTuple):
     plausible: Positions
     """Other words, in a column that keeps getting new ones."""
     misfits: Positions
-    """Words in columns of numbers, and the signs."""
-    signs: Positions
-    """Cells that no row would hold: prose, comments, and a total's figures above all others."""
+    """Words in columns of numbers."""
+    prose: Positions
+    """1 where the first cell is a sentence or starts with a symbol, unlike the others of its column."""
+    comments: Positions
+    """1 where that symbol is #."""
+    excess: Positions
+    """Numbers above all others of their column."""
+    far_excess: Positions
     totals: Positions
     """Labels such as Total, where their column does not hold them."""
     opens: Positions
@@ -96,11 +104,14 @@ class Template:
         number, recurring = is_number & is_numeric & ~in_total, is_value & is_known & ~is_numeric
         code = is_new & ~is_total & ~is_numeric & is_usual & is_code
         plausible = is_new_word & ~is_numeric & is_usual & ~is_code & self.is_open[place]
-        sign = is_new_word & ~(is_usual & ~is_numeric) & ~is_code & ~is_plain
-        sign |= is_numeric & (is_total | (in_total & (amount > self.highest[place])))
+        prose = (place == 0) & is_new_word & ~(is_usual & ~is_numeric) & ~is_code & ~is_plain
+        comment = (place == 0) & is_new & (cells["outline"] == "#").to_numpy() & ~(is_usual & ~is_numeric)
+        excess = is_number & is_numeric & (amount > self.highest[place])
+        far_excess = excess & (amount > FAR_ABOVE * np.abs(self.highest[place]) + 1)
         is_first = np.zeros(len(line), bool)
         is_first[is_value] = np.diff(line[is_value], prepend=-1) > 0
-        sorts = number, recurring, code, plausible, sign | (is_new_word & is_numeric), sign, is_total, place == 0
+        misfit = is_new & ~is_number & is_numeric
+        sorts = number, recurring, code, plausible, misfit, prose, comment, excess, far_excess, is_total, place == 0
         return Fit(*map(count, (np.ones(len(line), bool), is_value, *sorts, is_first & (number | recurring | code))))
 
 
@@ -111,8 +122,8 @@ def learn_template(
     cells = _written_cells(text, records).filter(pl.col("is_value"), pl.col("place") < width)
     size, has_number = pl.len().over("line"), pl.col("is_number").any().over("line")
     # Only full lines teach, so that a note or a total cannot vouch for itself.
-    is_full = pl.when(pl.col("is_total").any().over("line")).then(False).otherwise(2 * size > size.max())
-    cells = cells.filter(is_full)
+    cells = cells.with_columns(is_total=pl.col("is_total") & (pl.len().over("key") <= len(records.counts) / 2))
+    cells = cells.filter(~pl.col("is_total").any().over("line"), 2 * size > size.max())
     if 2 * cells.filter(has_number).height > cells.height:
         cells = cells.filter(has_number)
     place, is_repeated = cells["place"].to_numpy(), cells["key"].is_duplicated().to_numpy()
@@ -122,13 +133,17 @@ def learn_template(
     highest = np.full(width, np.nan)
     np.fmax.at(highest, place, cells["amount"].to_numpy())
     # A word that recurs among numbers is the file's own marker.
-    is_kept = ~is_numeric[place] | (is_repeated & ~cells["is_number"].to_numpy())
+    is_comment = (cells["outline"] == "#").to_numpy()
+    is_kept = (~is_numeric[place] & ~is_comment) | (is_repeated & ~cells["is_number"].to_numpy())
     words = cells["key"].filter(is_kept).unique().to_list()
     for column, categories in known.items():
         if categories is None and not sizes[column]:
             is_numeric[column] = True
         words += [f"{column}:{category.strip().lower()}" for category in categories or ()]
-    outlines = cells["outline_key"].unique().to_list() + [f"{column}:{PLAIN}" for column in np.flatnonzero(sizes == 0)]
+    is_usual = (pl.col("outline") != "#") | (pl.len().over("outline_key") > USUAL_SHARE * pl.len().over("place"))
+    outlines = cells.filter(is_usual)["outline_key"].unique().to_list() + [
+        f"{column}:{PLAIN}" for column in np.flatnonzero(sizes == 0)
+    ]
     return Template(is_numeric, is_open, highest, words, outlines)
 
 
