@@ -144,6 +144,8 @@ def test_past_never_reads_a_later_row(cli, past, later):
     filled, other = (fill(cli, past, name, "--interval", 0.9) for name in ("later.csv", "changed.csv"))
     assert_frame_equal(filled.filter(is_early), other.filter(is_early), check_exact=True)
     previous = holed.with_columns(pl.col("heat").forward_fill().backward_fill().over("station"))
+    is_started = holed.select(pl.col("heat").forward_fill().over("station").is_not_null()).to_series()
+    truth, holed, filled, previous = (table.filter(is_started) for table in (truth, holed, filled, previous))
     assert error(truth, holed, filled, "heat") < 1.1 * error(truth, holed, previous, "heat")
 
 

@@ -46,9 +46,11 @@ def cycles(timeline: Timeline, lines: Matrix, trust: Matrix, periods: tuple[int,
     if not periods:
         return []
     radius = periods[0] // 2
-    trend = timeline.sums(lines, radius) / timeline.sums(np.ones((len(lines), 1), np.float32), radius)
+    trend = timeline.sums(np.nan_to_num(lines), radius) / np.maximum(
+        timeline.sums(np.float32(1) - np.isnan(lines), radius), 1
+    )
     # The last row stands for those that are not there.
-    shapes = np.pad(np.hstack([(lines - trend) * trust, trust]), ((0, 1), (0, 0)))
+    shapes = np.pad(np.hstack([np.nan_to_num(lines - trend) * trust, trust]), ((0, 1), (0, 0)))
     directions = (-1, 1) if timeline.looks_ahead else (-1,)
     found = []
     for period in periods:

@@ -13,6 +13,8 @@ CYCLES_IN_REACH = 4
 MOST_LAGS = 3
 ROWS_PER_LAG = 4  # Of a usual group.
 FEWEST_ROWS_FOR_PEERS = 16
+LONG_GROUP = 100  # With so many rows, a group tells its own level, with no help from the column's mean.
+DRIFT_CORRELATION = 0.85
 SPARSE_SHARE = 0.3
 
 
@@ -43,6 +45,17 @@ def choose_design(
     # The Gaussian that reads other groups can be fitted only if some number has them.
     found = covariates.peers(stretch.timeline, stretch.matrix).distances if peers else np.nan
     peers = not np.isnan(found).all()
+    is_long = bool(np.median(np.bincount(groups)[groups]) >= LONG_GROUP)
+    drifting = tuple(at for at in numbers if is_long and _follows_time(groups, times, matrix[:, at]))
     is_sparse = looks_ahead and bool(periods) and 0 < len(numbers) <= autoregression.BLOCK
     is_sparse = is_sparse and bool(np.isnan(matrix[:, numbers]).mean() > SPARSE_SHARE)
-    return structs.replace(design, order=order, peers=peers, is_sparse=is_sparse)
+    return structs.replace(design, order=order, peers=peers, drifting=drifting, is_sparse=is_sparse)
+
+
+def _follows_time(groups: Indices, times: Times, scores: Matrix) -> bool:
+    known = ~np.isnan(scores)
+    owners = groups[known]
+    sizes = np.maximum(np.bincount(owners), 1)
+    when, what = (part - (np.bincount(owners, part) / sizes)[owners] for part in (times[known], scores[known]))
+    together, spreads = np.bincount(owners, when * what), np.bincount(owners, when**2) * np.bincount(owners, what**2)
+    return bool(sizes @ (np.abs(together) / np.sqrt(spreads + 1e-30)) > DRIFT_CORRELATION * len(owners))

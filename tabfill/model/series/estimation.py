@@ -1,5 +1,7 @@
 """Estimate the Gaussian with lags from a series with holes."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,8 +20,22 @@ MOST_TERMS, ROWS_PER_TERM = 300, 20
 LEAST_VARIANCE = 1e-8
 
 
+class Drift(NamedTuple):
+    """Moving such a column by a constant moves its guesses by as much, and no other's, so it may stand anywhere."""
+
+    columns: list[int]
+    levels: list[int]
+    """The covariates that move with their column. The first is the group's level."""
+
+
 def fit(
-    lines: Matrix, unknown: Mask, links: Chains, covariates: list[Matrix], order: int, rng: np.random.Generator
+    lines: Matrix,
+    unknown: Mask,
+    links: Chains,
+    covariates: list[Matrix],
+    order: int,
+    drift: Drift,
+    rng: np.random.Generator,
 ) -> Autoregression:
     """Stochastic EM, from straight lines across the holes."""
     values, rows = lines, np.flatnonzero(links.before >= order)
@@ -28,8 +44,8 @@ def fit(
         np.sort(shuffled[:count]) for count in (ROWS_FOR_STARTS, max(ROWS_PER_ROUND, ROWS_PER_COLUMN * lines.shape[1]))
     )
     for remaining in range(EM_ROUNDS if unknown.any() else 0, -1, -1):
-        models = [_regress(values, few, covariates, lags, order) for lags in range(order)]
-        models.append(_regress(values, some if remaining else rows, covariates, order, order))
+        models = [_regress(values, few, covariates, lags, order, drift) for lags in range(order)]
+        models.append(_regress(values, some if remaining else rows, covariates, order, order, drift))
         model = Autoregression(*(np.array(part, np.float32) for part in zip(*models, strict=True)))
         if remaining:
             noise = rng.standard_normal(lines.shape, np.float32)
@@ -37,7 +53,9 @@ def fit(
     return model
 
 
-def _regress(values: Matrix, rows: Indices, covariates: list[Matrix], lags: int, order: int) -> tuple[Exact, ...]:
+def _regress(
+    values: Matrix, rows: Indices, covariates: list[Matrix], lags: int, order: int, drift: Drift
+) -> tuple[Exact, ...]:
     """Each column on its own terms, and then what is left on the terms of all columns."""
     width = values.shape[1]
     sources = [(values, rows - lag) for lag in range(1, lags + 1)] + [(part, rows) for part in covariates]
@@ -45,6 +63,10 @@ def _regress(values: Matrix, rows: Indices, covariates: list[Matrix], lags: int,
     for term, (part, chosen) in zip(terms, sources, strict=True):
         term[:] = part.take(chosen, axis=0).T
     targets = values.take(rows, axis=0).T.astype(np.float64, "C")
+    moving = [*range(lags), *(lags + index for index in drift.levels)]
+    for column in drift.columns:
+        targets[column] -= terms[lags, column]
+        terms[moving, column] -= terms[lags, column]
     slopes, intercepts, errors = map(np.array, zip(*map(_regress_own, terms.swapaxes(0, 1), targets), strict=True))
     # Where there are too many terms for every column to read them all, a column's covariates are read as their sum.
     is_summed = len(terms) * width > min(MOST_TERMS, len(rows) / ROWS_PER_TERM)
@@ -58,6 +80,7 @@ def _regress(values: Matrix, rows: Indices, covariates: list[Matrix], lags: int,
     cross = cross.reshape(-1, width, width)
     matrices = np.concatenate([cross[:lags], slopes.T[lags:, :, None] * cross[-1]]) if is_summed else cross
     matrices = matrices + slopes.T[:, None] * np.eye(width)
+    matrices[lags, drift.columns] += (np.eye(width) - matrices[moving].sum(axis=0))[drift.columns]
     covariance = errors @ errors.T / len(rows)
     covariance += np.diag(covariance.diagonal() * (1e-4 + width / len(rows)) + LEAST_VARIANCE)
     lagged = np.pad(matrices[:lags], ((0, order - lags), (0, 0), (0, 0)))

@@ -18,6 +18,7 @@ from tabfill.model.series.linear import Gaussians, Linear
 from tabfill.model.series.model import Numbers, SeriesModel
 from tabfill.model.series.stretch import Design, Stretch
 
+MOST_DISSENT = 8  # In the corrector's expected errors.
 PATHS = 8  # A draw is one of so many paths, which together measure how far each hole may stray.
 
 
@@ -45,8 +46,12 @@ def read(design: Design, gaussians: Gaussians, stretch: Stretch, with_peers: boo
 
 def consult(network: corrector.Corrector, curvature: Matrix, channel: int, holes: Holes, own_row: Matrix) -> Opinions:
     corrected, spreads = corrector.correct(network, channel, holes)
-    means = shifted_log.inverse(np.column_stack([corrected, holes.guesses, holes.plain]), curvature)
-    return Opinions(np.column_stack([means, own_row]), spreads, experts.kinds_of_gap(holes.depths, holes.known_shares))
+    guesses = np.column_stack([corrected, holes.guesses, holes.plain, shifted_log.forward(own_row, curvature)])
+    # However small its share, an expert that knows nothing of a new level would drag the fill along.
+    guesses = guesses.clip(*(corrected[:, None] + side * MOST_DISSENT * spreads[:, None] for side in (-1, 1)))
+    return Opinions(
+        shifted_log.inverse(guesses, curvature), spreads, experts.kinds_of_gap(holes.depths, holes.known_shares)
+    )
 
 
 def fill(

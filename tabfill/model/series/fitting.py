@@ -55,6 +55,8 @@ def train(
     design: Design, stretch: Stretch, held: Mask, effort: str, rng: np.random.Generator, check: Callable[[], None]
 ) -> Trained:
     """`held` marks the rows that the corrector must not learn from. `check` is called often, and may raise."""
+    if not design.numbers and not design.categories:
+        return Trained(None, [])
     gaussians = _fit_gaussians(design, stretch, rng) if design.numbers else None
     table, columns, present = stretch.matrix[stretch.present], [*design.numbers, *design.categories], stretch.present
     holes, size = np.isnan(table[:, columns]), EFFORTS[effort] * np.clip(len(columns) / USUAL_COLUMNS, 1, 2)

@@ -58,9 +58,15 @@ class Linear:
             np.float32, "C"
         )
         self.known = ~np.isnan(self.values)
-        self.links = autoregression.chains(stretch.starts)
         self.sides = self.timeline.sides(self.known)
-        self.level = covariates.local_mean(self.timeline, self.values, design.reach)
+        is_first = self.sides.before < 0
+        # A column's first value may lie far from the guesses before it, which could not see it.
+        restarts = (is_first & self.known).any(axis=1) & (not design.looks_ahead)
+        self.links = autoregression.chains(stretch.starts | restarts)
+        self._drifting = [channel for channel, column in enumerate(design.numbers) if column in design.drifting]
+        lone = np.zeros_like(self.values)
+        lone[:, self._drifting] = np.nan_to_num(self.values[:, self._drifting])
+        self.level = covariates.local_mean(self.timeline, self.values, design.reach, lone)
         self.lines = self.timeline.interpolate(self.values, self.sides, self.level)
         trust = self.known.astype(np.float32)
         if without_cycles is not None:
@@ -68,7 +74,8 @@ class Linear:
             rows = np.arange(len(trust))[:, None]
             depths = np.minimum(*(np.where(side < 0, design.reach, np.abs(side - rows)) for side in self.sides))
             trust = np.where(self.known, 1, GUESS_TRUST / depths).astype(np.float32)
-        self.cycles = covariates.cycles(self.timeline, self.lines, trust, design.periods)
+        is_grounded = self.known | ~is_first | (self.sides.after >= 0)
+        self.cycles = covariates.cycles(self.timeline, np.where(is_grounded, self.lines, np.nan), trust, design.periods)
         peers = covariates.peers(self.timeline, self.values) if with_peers else None
         self.peers = peers if peers and not np.isnan(peers.distances).all() else None
 
@@ -81,7 +88,10 @@ class Linear:
         return [self.timeline.interpolate(estimate, sides, self.level) for estimate in self.peers.estimates]
 
     def fit(self, rng: np.random.Generator) -> Autoregression:
-        return estimation.fit(self.lines, ~self.known, self.links, self._covariates(), self.design.order, rng)
+        parts = [False] * len(self.cycles) + [True] * len(self.peer_lines)
+        levels = np.flatnonzero([True, *parts * (1 + autoregression.COVARIATE_LAGS)]).tolist()
+        drift = estimation.Drift(self._drifting, levels)
+        return estimation.fit(self.lines, ~self.known, self.links, self._covariates(), self.design.order, drift, rng)
 
     def system(self, model: Autoregression) -> System:
         return System(model, self.links, self._covariates(), ~self.known)

@@ -32,6 +32,8 @@ class Design(Struct, frozen=True):
     dated: bool = False
     """Whether the periods are the calendar's, so that a phase means the same in every file."""
     peers: bool = False
+    drifting: tuple[Count, ...] = ()
+    """The numbers that rise or fall with time, and so will leave the range that they were fitted on."""
     is_sparse: bool = False
     """Whether so much is missing that the cycles are better read from a first guess than from the known cells."""
 

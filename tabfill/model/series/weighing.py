@@ -34,7 +34,8 @@ def weigh(
     latest: Mask,
     fill_rows: Callable[[Matrix, Mask], Fills],
 ) -> Weighed:
-    copies = trained.copies
+    if not (copies := trained.copies):
+        return Weighed(SeriesModel(None, []), {}, 0.0)
     hidden, asked, is_like_table = (np.concatenate([copy[part] for copy in copies]) for part in range(3))
     truth, is_latest = np.tile(table[held], (len(copies), 1)), np.tile(latest[held], len(copies))
     own = fill_rows(np.where(hidden, np.nan, truth), hidden)
