@@ -20,6 +20,7 @@ class SchemaReader:
     def __init__(
         self, schema: Schema, names: list[str], reading: Reading, stored: Reading, constants: Mapping[str, str | None]
     ) -> None:
+        self.schema = schema
         self.columns = schema.used
         """As this file spells them, so far as it has been read."""
         self.reading, self.stored = reading.with_stored(stored), stored

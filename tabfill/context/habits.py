@@ -60,7 +60,7 @@ def copy_constants(habits: Habits, groups: Hashes, values: Values, looks_ahead: 
 
 def never_falling(groups: Hashes, column: Values, fills: Values, wanted: Flags, looks_ahead: bool) -> Values:
     """The fills of a cumulative column: rising, and between the known values around them."""
-    floors, ceilings = _previous(groups, column), _next(groups, column, looks_ahead)
+    floors, ceilings = around(groups, column, looks_ahead)
     rows = np.flatnonzero(wanted & ~(floors > ceilings))
     gaps = np.cumsum(~np.isnan(column) | np.append(True, np.diff(groups) != 0))[rows]
     bounded = np.fmin(np.fmax(fills[rows], floors[rows]), ceilings[rows])
@@ -70,7 +70,6 @@ def never_falling(groups: Hashes, column: Values, fills: Values, wanted: Flags, 
     return rising
 
 
-def within_sight(groups: Hashes, column: Values, fills: Values, low: float, high: float, looks_ahead: bool) -> Values:
-    """Fills within a range, or else no further out than the known values around them."""
-    previous, following = _previous(groups, column), _next(groups, column, looks_ahead)
-    return fills.clip(np.fmin(np.fmin(previous, following), low), np.fmax(np.fmax(previous, following), high))
+def around(groups: Hashes, column: Values, looks_ahead: bool) -> Values:
+    """The known values before and after each hole."""
+    return np.array([_previous(groups, column), _next(groups, column, looks_ahead)])

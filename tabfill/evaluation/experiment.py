@@ -12,10 +12,11 @@ from msgspec import structs
 from tabfill.checkpoint.manifest import FittedModel
 from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.reader import SchemaReader
-from tabfill.evaluation import BASELINES, uncertainty
+from tabfill.evaluation import BASELINES, SERIES_BASELINES, series, uncertainty
 from tabfill.evaluation.baselines import Baseline
 from tabfill.evaluation.downstream import Downstream
 from tabfill.evaluation.scores import Compared, Figures, comparable, over_cells, score
+from tabfill.evaluation.series import Ordering
 from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Modelling, Reading
 from tabfill.pipeline.encoding import Encoding
@@ -45,7 +46,14 @@ def saved_contender(model: FittedModel, runtime: Runtime) -> Contender:
 
 
 def fit_method(
-    name: str, rows: Rows, reading: Reading, modelling: Modelling, seed: int, runtime: Runtime, progress: Progress
+    name: str,
+    rows: Rows,
+    reading: Reading,
+    modelling: Modelling,
+    seed: int,
+    runtime: Runtime,
+    progress: Progress,
+    ordering: Ordering | None,
 ) -> Contender:
     if name == "autoencoder":
         modelling = structs.replace(modelling, method="gain", settings=AUTOENCODER)
@@ -57,8 +65,9 @@ def fit_method(
     if name == "autoencoder" or name not in BASELINES:
         return saved_contender(fit_model(profiled, seed, runtime, progress), runtime)
     encoding = Encoding(profiled.profile.schema)
-    baseline = Baseline(name, encoding.matrix(profiled.values), encoding.layout(2), seed, runtime)
-    return Contender(Predictor(profiled.profile, lambda: baseline, runtime))
+    linked = series.baseline(name, profiled.profile, ordering) if ordering and name in SERIES_BASELINES else None
+    baseline = Baseline("mean" if linked else name, encoding.matrix(profiled.values), encoding.layout(2), seed, runtime)
+    return Contender(Predictor(profiled.profile, lambda: baseline, runtime, linked=linked))
 
 
 @dataclass
@@ -73,6 +82,8 @@ class Experiment:
     """Cells other than outliers, which would make the mean a straw man."""
     reading: Reading
     label: str | None
+    ordering: Ordering | None
+    """None if the rows are independent."""
 
     @cached_property
     def true_columns(self) -> dict[str, pl.Series]:
@@ -112,7 +123,8 @@ class Experiment:
         for name, true in self.true_columns.items():
             here = hidden[name][scored] & true.filter(scored).is_not_null().to_numpy()
             seen = true.filter(learned & ~hidden[name] & believed[name]).drop_nulls()
-            compared.append(Compared(name, true.filter(scored).filter(here), filled[name].filter(here), seen, true))
+            places = np.flatnonzero(scored)[here]
+            compared.append(Compared(name, true.gather(places), filled[name].filter(here), seen, true, places))
             hidden[name] = here
         figures: Figures = score(compared) | {"seconds": seconds}
         if interval is not None:

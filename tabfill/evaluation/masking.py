@@ -10,7 +10,7 @@ import polars as pl
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Grid, learn_schema
 from tabfill.columns.typing import type_rows
-from tabfill.evaluation import masks
+from tabfill.evaluation import RUN_MECHANISMS, masks, series
 from tabfill.evaluation.hiding import holes_like, make_field, plain_reader, touchable_columns
 from tabfill.options import Modelling, Reading
 from tabfill.tables.batches import Batch, Edits, Rows, emptying, frame_of
@@ -19,7 +19,7 @@ from tabfill.tables.csv.batch import CsvBatch
 from tabfill.tables.csv.input import CsvInput
 from tabfill.tables.csv.output import CsvCopy
 from tabfill.tables.formats import Table, Target
-from tabfill.tables.sampling import sample_rows
+from tabfill.tables.sampling import SAMPLE_ROWS, sample_rows
 from tabfill.threads import in_parallel
 
 SCHEMA_ROWS = 5000
@@ -53,10 +53,15 @@ def mask_table(table: Table, masking: Masking, target: Target, record: Target | 
     """Returns how many cells each touchable column had, and lost."""
     # Locating a CSV file's cells once, not three times, is worth the memory unless the file is huge.
     kept = list(table.batches()) if isinstance(table, CsvInput) and table.source.size < MOST_BYTES_KEPT else None
-    sample, _ = sample_rows(kept or table.batches(), masking.seed, SCHEMA_ROWS)
+    in_runs = masking.like is None and masking.mechanism in RUN_MECHANISMS
+    sample, _ = sample_rows(kept or table.batches(), masking.seed, SAMPLE_ROWS if in_runs else SCHEMA_ROWS)
     schema = learn_schema(sample, masking.reading, masking.modelling).schema
     reader, rng = plain_reader(schema, masking.reading), np.random.default_rng(masking.seed)
     touchable = touchable_columns(reader, masking.columns, schema.label, with_dates=True)
+    ordering = None
+    if in_runs and (keys := series.keys_of(reader, sample, reader.read(sample), masking.reading, masking.modelling)):
+        ordering = series.read_ordering(reader, keys, (batch.rows() for batch in kept or table.batches()))
+        touchable &= ~ordering.is_key(reader)
     needs_values = masking.like is None and masking.mechanism not in masks.VALUE_FREE
 
     parts = list(in_parallel(partial(_see, reader, needs_values), kept or table.batches()))
@@ -68,7 +73,7 @@ def mask_table(table: Table, masking: Masking, target: Target, record: Target | 
         hidden = masks.copy_patterns(field.hideable, patterns, masking.rate, rng)
     else:
         rate = masks.DEFAULT_RATE if masking.rate is None else masking.rate
-        hidden = masks.choose_cells(field, masking.mechanism, rate, rng)
+        hidden = series.choose_cells(field, masking.mechanism, ordering, rate, rng)
 
     names = [column.name for column in reader.columns]
     writer = target.writer(

@@ -7,6 +7,7 @@ import numpy as np
 
 from tabfill.columns.base import Values
 from tabfill.errors import TabfillError
+from tabfill.evaluation import RUN_MECHANISMS
 from tabfill.tables.batches import Flags
 
 DEFAULT_RATE = 0.2
@@ -15,7 +16,7 @@ SLOPE = 1.5
 DRIVER_SHARE = 0.3
 OWN_PATTERN_ROWS = 0.25
 FEWEST_CELLS_TO_SCORE = 30
-VALUE_FREE = ("mcar", "middle-third", "outer-thirds")
+VALUE_FREE = ("mcar", "middle-third", "outer-thirds", *RUN_MECHANISMS)
 
 
 class Field(NamedTuple):
@@ -142,10 +143,14 @@ def copy_patterns(hideable: Flags, patterns: Flags, rate: float | None, rng: np.
 
 
 def own_patterns(hideable: Flags, holes: Flags, rng: np.random.Generator) -> Flags:
-    """Give some rows the holes of other rows, and hide enough of each column that has holes to score it."""
+    """Give some rows the holes of other rows."""
     patterns = holes[holes.any(axis=1)]
     chosen = rng.random((len(holes), 1)) < OWN_PATTERN_ROWS
-    hidden: Flags = hideable & chosen & patterns[rng.integers(len(patterns), size=len(holes))]
+    return top_up(hideable & chosen & patterns[rng.integers(len(patterns), size=len(holes))], hideable, holes, rng)
+
+
+def top_up(hidden: Flags, hideable: Flags, holes: Flags, rng: np.random.Generator) -> Flags:
+    """Hide enough of each column that has holes to score it."""
     for column in np.flatnonzero(holes.any(axis=0)):
         spare = np.flatnonzero(hideable[:, column] & ~hidden[:, column])
         lacking = min(FEWEST_CELLS_TO_SCORE, -(-hideable[:, column].sum() // 5)) - hidden[:, column].sum()

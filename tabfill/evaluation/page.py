@@ -15,6 +15,8 @@ def render_page(evaluation: Evaluation, title: str, interval: float) -> str:
     per_column, *tables = text_tables(results, interval)
     environment = jinja2.Environment(loader=jinja2.PackageLoader("tabfill.evaluation", "."), autoescape=True)
     with plots.house_style():
+        ordering = exhibit.ordering
+        in_time = [plots.against_time(column, ordering) for column in scored[: plots.MOST_IN_TIME]] if ordering else []
         return environment.get_template("page.html").render(
             title=title,
             method=results[0]["method"],
@@ -24,6 +26,7 @@ def render_page(evaluation: Evaluation, title: str, interval: float) -> str:
             hole_map=plots.hole_map(exhibit),
             column_errors=plots.column_errors(first_setting),
             pairs=[(column.name, plots.column_pair(column)) for column in scored[: plots.MOST_NAMED]],
+            in_time=[picture for picture in in_time if picture],
             undrawn=max(0, len(scored) - plots.MOST_NAMED),
             sweeps=[(key, plots.sweep(results, key)) for key in evaluation.swept],
             curves=[(method, plots.training(curves)) for method, curves in evaluation.curves.items() if curves],

@@ -14,10 +14,12 @@ from matplotlib.patches import Patch
 
 from tabfill.evaluation.protocol import Exhibit
 from tabfill.evaluation.scores import Compared, Figures
+from tabfill.evaluation.series import Ordering
 
 BLUE, ORANGE, GREY = "#2a6fb0", "#e08214", "#9aa3ab"
 MOST_NAMED = 100
 MOST_CATEGORIES = 8
+ROWS_IN_TIME, MOST_IN_TIME = 300, 12
 _STYLE: Any = {
     "text.parse_math": False,
     "svg.fonttype": "none",
@@ -153,6 +155,25 @@ def column_pair(column: Compared) -> str:
         for axes in (left, right):
             axes.set_xticks(places, labels, rotation=45, ha="right", fontsize=7)
     right.legend(frameon=False, fontsize=7)
+    return _url(figure)
+
+
+def against_time(column: Compared, ordering: Ordering) -> str | None:
+    """A stretch of one group, from a little before its first hidden cell."""
+    if column.rows is None or not column.is_number or not ordering.keys.time:
+        return None
+    (groups, times), order, filled = ordering.places, ordering.rows, np.full(len(column.everything), np.nan)
+    filled[column.rows] = column.filled.to_numpy()
+    first = int(np.argmax(~np.isnan(filled[order])))
+    rows = order[max(0, first - ROWS_IN_TIME // 10) :][:ROWS_IN_TIME]
+    rows = rows[(groups[rows] == groups[order[first]]) & ~np.isnan(times[rows])]
+    moments = times[rows].clip(-6e10, 2e11).astype("datetime64[s]") if ordering.keys.in_seconds else times[rows]
+    figure = Figure((10, 2), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(moments, column.everything.to_numpy()[rows], color=GREY, linewidth=1, label="true")
+    axes.plot(moments, filled[rows], ".", color=BLUE, markersize=4, label="filled")
+    axes.set(xlabel=_short(", ".join(ordering.keys.time_names), 60), ylabel=_short(column.name))
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return _url(figure)
 
 

@@ -13,9 +13,9 @@ from msgspec import structs
 from tabfill.checkpoint.manifest import FittedModel
 from tabfill.columns.base import fold
 from tabfill.columns.reader import SchemaReader
-from tabfill.columns.schema import Schema, learn_schema
+from tabfill.columns.schema import Grid, Schema, learn_schema
 from tabfill.errors import TabfillError, UsageError
-from tabfill.evaluation import BASELINES, masks
+from tabfill.evaluation import ALL_METHODS, BASELINES, SERIES_BASELINES, masks, series
 from tabfill.evaluation.downstream import Downstream, label_classes
 from tabfill.evaluation.experiment import Experiment, Outcome, fit_method, saved_contender
 from tabfill.evaluation.hiding import holes_like, make_field, plain_reader, touchable_columns
@@ -54,6 +54,7 @@ class Exhibit(NamedTuple):
     holes: Flags
     hidden: Flags
     compared: list[Compared]
+    ordering: series.Ordering | None = None
 
 
 @dataclass
@@ -87,10 +88,10 @@ def evaluate(table: Rows, design: Design, progress: Callable[[float], None]) -> 
                 progress(done / total)
                 names = [column.name for column in experiment.reader.columns]
                 evaluation.exhibit = evaluation.exhibit or Exhibit(
-                    names, experiment.holes, experiment.hidden, outcome.compared
+                    names, experiment.holes, experiment.hidden, outcome.compared, experiment.ordering
                 )
                 evaluation.curves.setdefault(method, list(curves))
-        evaluation.results += [average(figures) | {"runs": len(figures)} for figures in runs.values()]
+        evaluation.results += [average(figures) | {"runs": len(figures)} for figures in runs.values() if figures]
     if design.modelling.label is not None and any(result.get("auroc") is None for result in evaluation.results):
         evaluation.notes.append(
             "some scores of the label are missing: it needs 2 to 100 classes among both the training and the test rows"
@@ -125,6 +126,9 @@ def _make_experiment(
         reader = plain_reader(schema, design.reading)
         notes += [note for note in learned.notes + fit_warnings(schema) if note not in notes]
     grid, touchable = reader.read(table), touchable_columns(reader, design.columns, schema.label, with_dates=False)
+    ordering = _find_ordering(reader, table, grid, design)
+    if ordering:
+        touchable &= ~ordering.is_key(reader)
     cells = make_field(reader, grid, touchable)
     # Sentinels and stray words are no truth to score against.
     is_number = np.array([column.scale_name is not None for column in reader.columns])
@@ -136,16 +140,27 @@ def _make_experiment(
         patterns = holes_like(design.like, design.reading, reader.sources)
         mechanism, hidden = "like", masks.copy_patterns(cells.hideable, patterns, rate, rng)
     elif not is_prescribed and (own_holes & cells.hideable.any(axis=0)).any():
-        mechanism, hidden = "own patterns", masks.own_patterns(cells.hideable, own_holes, rng)
+        mechanism, hidden = "own patterns", series.own_patterns(cells.hideable, own_holes, ordering, rng)
     else:
         mechanism, rate = design.mechanism or "mcar", masks.DEFAULT_RATE if rate is None else rate
-        hidden = masks.choose_cells(cells, mechanism, rate, rng)
+        hidden = series.choose_cells(cells, mechanism, ordering, rate, rng)
     if not hidden.any():
         raise TabfillError("the input has too few observed cells to hide any; raise --rate")
     rate = round(hidden.sum() / cells.hideable.sum(), 4).item() if rate is None else rate
     count, label = sum(column.name != schema.label for column in reader.columns), None if design.model else schema.label
     facts = {"rate": rate, "mechanism": mechanism, "rows": table.frame.height, "features": count}
-    return Experiment(table, reader, grid.holes, hidden, believed, design.reading, label), facts
+    return Experiment(table, reader, grid.holes, hidden, believed, design.reading, label, ordering), facts
+
+
+def _find_ordering(reader: SchemaReader, table: Rows, grid: Grid, design: Design) -> series.Ordering | None:
+    if design.model:
+        keys = design.model.manifest.context.keys if design.model.manifest.context else None
+    else:
+        keys = series.keys_of(reader, table, grid, design.reading, design.modelling)
+    named = [name for name in design.methods if name in SERIES_BASELINES and design.methods != ALL_METHODS]
+    if named and keys is None:
+        raise TabfillError(f"{named[0]} needs a time or groups, and none were found; give --time or --by")
+    return series.read_ordering(reader, keys, [table]) if keys else None
 
 
 def _fewer_columns(table: Rows, design: Design, used: list[str], count: int, rng: np.random.Generator) -> Schema:
@@ -162,6 +177,9 @@ def _run_experiment(
 ) -> Iterator[tuple[str, Outcome, tuple[list[tuple[int, float, float]], ...]]]:
     count, seed = experiment.truth.frame.height, design.seed + repeat
     order, everything = np.random.default_rng([design.seed, repeat, 1]).permutation(count), np.ones(count, bool)
+    if design.folds and experiment.ordering:
+        order = series.folds_of(experiment.ordering, design.folds, np.random.default_rng([design.seed, repeat, 1]))
+    methods = [name for name in design.methods if experiment.ordering or name not in SERIES_BASELINES]
     ignored = tuple(name for name, column in experiment.reader.others.items() if column and column.reason == "ignored")
     modelling = structs.replace(design.modelling, ignore=ignored)
     for part in range(design.folds or 1):
@@ -172,12 +190,14 @@ def _run_experiment(
             classes = _classes(experiment, experiment.label)
             downstream = Downstream(experiment.true_columns, classes, is_test, seed, design.runtime.workers)
         rows = experiment.without_labels(is_test).take(learned)
-        for method in design.methods:
+        for method in methods:
             started = time.perf_counter()
             if design.model:
                 predictor, curves = saved_contender(design.model, design.runtime)
             else:
-                predictor, curves = fit_method(method, rows, design.reading, modelling, seed, design.runtime, progress)
+                predictor, curves = fit_method(
+                    method, rows, design.reading, modelling, seed, design.runtime, progress, experiment.ordering
+                )
             fitting = time.perf_counter() - started
             outcome = experiment.run(
                 predictor, learned, scored, None if method in BASELINES else design.interval, seed, downstream

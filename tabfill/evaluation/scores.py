@@ -8,7 +8,7 @@ import polars as pl
 from tabfill.columns.base import Values, fold
 from tabfill.columns.numbers import CodeColumn, NumberColumn
 from tabfill.columns.reader import SchemaReader
-from tabfill.tables.batches import Rows
+from tabfill.tables.batches import Positions, Rows
 from tabfill.wording import UNPREDICTABLE
 
 Figures = dict[str, Any]
@@ -38,6 +38,8 @@ class Compared(NamedTuple):
     seen: pl.Series
     """The cells that the imputer could learn from."""
     everything: pl.Series
+    rows: Positions | None = None
+    """Where the hidden cells lie in the table."""
 
     @property
     def is_number(self) -> bool:

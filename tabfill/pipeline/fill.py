@@ -1,6 +1,6 @@
 """The third stage: plan, predict, spell and count, for each batch of one table."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -100,8 +100,14 @@ class Filler(Generic[Model]):
 
     def survey(self, batches: Batches | None, history: Iterable[History] = ()) -> None:
         """Read the rows that may inform each other. A stream has no `batches`, and is read as it is filled."""
+
+        def labelled(parts: Iterable[Rows]) -> Iterator[Rows]:
+            given = self._given_fills(self.reader.reading)
+            return (given.apply(rows)[0] for rows in parts)
+
         if self._survey:
-            self.report.context = describe_model_context(self._survey.read(batches, history))
+            context = self._survey.read((lambda: labelled(batches())) if batches else None, history)
+            self.report.context = describe_model_context(context)
             self.words |= self._survey.traits.words()
 
     def fill(self, rows: Rows) -> Edits:

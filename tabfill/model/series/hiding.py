@@ -42,9 +42,12 @@ def like_the_table(holes: Mask, rng: np.random.Generator) -> Mask:
 
 def of_every_kind(shape: tuple[int, ...], group_rows: int, rng: np.random.Generator) -> Mask:
     """Single cells, runs in one column and outages of all, since the next file's holes may be of any kind."""
-    longest = int(np.clip(group_rows // 4, 2, LONGEST_RUN))
-    share = HIDDEN_SHARE / 3
+    share, longest = HIDDEN_SHARE / 3, longest_run(group_rows)
     return (rng.random(shape) < share) | runs(shape, share, longest, rng) | runs((shape[0], 1), share, longest, rng)
+
+
+def longest_run(group_rows: int) -> int:
+    return int(np.clip(group_rows // 4, 2, LONGEST_RUN))
 
 
 def runs(shape: tuple[int, ...], share: float, longest: int, rng: np.random.Generator) -> Mask:

@@ -77,7 +77,7 @@ def fit_with_context(
         matrix,
         held,
         latest,
-        lambda shown, wanted: trained.ensemble.fill(shown, wanted, runtime, None, True),
+        lambda shown, wanted: trained.ensemble.fill(shown, wanted, runtime, None, True, encoding.refiners),
     )
     is_clear = gain >= CLEAR_GAIN or (held.sum() < FEW_HELD_OUT and keyed.gain >= STRONG_QUICK_GAIN)
     if (
