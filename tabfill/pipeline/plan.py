@@ -27,6 +27,8 @@ class Plan(NamedTuple):
     exact: Flags
     left: dict[str, Flags]
     """The holes that stay open, by their reason."""
+    informed: Flags | None = None
+    """The wanted cells that other rows filled, and that a row's twin columns would only make worse."""
 
     @property
     def for_model(self) -> Flags:

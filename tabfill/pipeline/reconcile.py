@@ -55,8 +55,9 @@ class Reconciler:
         has_ends = self.filling.interval is not None
         low, high = (completed.low.copy(), completed.high.copy()) if has_ends else (values, values)
         uniforms = drawing.uniforms(values.shape) if drawing else None
+        alone = free if plan.informed is None else free & ~plan.informed
         for twins in constraints.twins:
-            self._follow_twins(twins, plan.columns, Completed(values, low, high, completed.confidence), free, uniforms)
+            self._follow_twins(twins, plan.columns, Completed(values, low, high, completed.confidence), alone, uniforms)
         for group in constraints.one_hot:
             group.settle(values, free, completed.confidence if uniforms is None else 1 - uniforms / 2)
         self._project(plan.columns, values, free, errors)

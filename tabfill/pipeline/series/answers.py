@@ -60,7 +60,9 @@ class Answers(NamedTuple):
         parts = [np.array(part, order="F") for part in completed]
         for part, field in zip(parts, ("value", "low", "high", "sure"), strict=True):
             part[self.records["row"], self.records["column"]] = self.records[field]
-        return plan._replace(exact=plan.exact | self.flags(plan.exact.shape, "exact")), Completed(*parts)
+        exact, informed = self.flags(plan.exact.shape, "exact"), self.flags(plan.exact.shape)
+        values = np.asfortranarray(np.where(exact, parts[0], plan.values)) if exact.any() else plan.values
+        return plan._replace(values=values, exact=plan.exact | exact, informed=informed), Completed(*parts)
 
 
 NO_ANSWERS = Answers(np.empty(0, ANSWER))
