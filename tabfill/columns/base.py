@@ -1,6 +1,6 @@
 """What all columns share, and which cells are holes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -8,13 +8,12 @@ import polars as pl
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from tabfill.model.fills import Refiner
 from tabfill.options import Reading
 from tabfill.tables.batches import Flags
 from tabfill.tables.markers import ALWAYS_MARKERS, DOUBTFUL_MARKERS, NUMBER_MARKERS
 
 Values = NDArray[np.float64]
-Refiner = Callable[[Any, Any, Any], Any]
-"""Improves a column's best guesses, given the chances of its categories or of its knots, and those knots."""
 Reason = Literal[
     "empty",
     "ids",

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from msgspec import Meta, structs
 
-from tabfill.columns.base import TYPES, Cells, Refiner, Rules, UsedColumn, Values, is_text, marked
+from tabfill.columns.base import TYPES, Cells, Rules, UsedColumn, Values, is_text, marked
 from tabfill.columns.detection import DetectionLimit
 from tabfill.columns.guesses import refine_guesses
 from tabfill.columns.scales import Circular, Linear, Logarithmic, Scale
@@ -23,6 +23,7 @@ from tabfill.columns.spelling import (
 )
 from tabfill.errors import quoted
 from tabfill.limits import FEW_VALUES
+from tabfill.model.fills import Refiner
 from tabfill.tables.batches import Flags
 from tabfill.tables.markers import NUMBER_MARKERS
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabfill.columns.base import Refiner, fold
+from tabfill.columns.base import fold
 from tabfill.columns.categories import CategoryColumn
 from tabfill.errors import UsageError, listed, quoted
+from tabfill.model.fills import Belief, Refiner
 
 PLAUSIBLE_SHARE = 0.7
 """The middle of a split is the fill only if it is at least this share as likely as the likeliest step."""
@@ -44,8 +45,8 @@ class OrdinalColumn(CategoryColumn, frozen=True, kw_only=True, tag="ordinal"):
     def describe(self) -> str:
         return " < ".join(self.categories[code] for code in np.argsort(self.ranks))
 
-    def _nearest_on_average(self, guesses: Any, chances: Any, _: Any) -> Any:
-        ranks = np.array(self.ranks, np.float32)
+    def _nearest_on_average(self, belief: Belief) -> Any:
+        chances, ranks = belief.chances, np.array(self.ranks, np.float32)
         distances = np.einsum("hc,cd->hd", chances, np.abs(ranks[:, None] - ranks))
         return np.where(chances >= PLAUSIBLE_SHARE * chances.max(axis=1, keepdims=True), distances, np.inf).argmin(
             axis=1

@@ -6,8 +6,21 @@ from typing import Any, NamedTuple, Protocol
 from tabfill.model.layout import Mask, Matrix
 from tabfill.model.runtime.devices import Runtime
 
-Refiners = Mapping[int, Callable[[Matrix, Matrix, Any], Matrix]]
-"""For some columns: better guesses, from the usual ones, the chances of the knots or classes, and the knots."""
+
+class Belief(NamedTuple):
+    """What a model makes of some holes of one column."""
+
+    guesses: Matrix
+    chances: Matrix
+    """Of each category, or of each knot."""
+    knots: Matrix
+    stretches: Callable[[], Matrix]
+    """The factors by which held-out cells say that each distribution should be wider."""
+
+
+Refiner = Callable[[Belief], Any]
+"""Gives better guesses for a column whose best fill is not the mean or the mode."""
+Refiners = Mapping[int, Refiner]
 
 
 class Fills(NamedTuple):

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from tabfill.columns.base import Refiner, Values
+from tabfill.columns.base import Values
 from tabfill.columns.schema import Schema
 from tabfill.errors import TabfillError, quoted
+from tabfill.model.fills import Refiner
 from tabfill.model.layout import Layout, Mask, Matrix
 from tabfill.tables.batches import Flags
 

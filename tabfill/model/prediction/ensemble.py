@@ -8,7 +8,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from tabfill.model.fills import Fills, Refiners
+from tabfill.model.fills import Belief, Fills, Refiners
 from tabfill.model.layout import Indices, Layout, Marginals, Mask, Matrix, Tree
 from tabfill.model.methods.base import Estimates, Method, shape
 from tabfill.model.prediction.distributions import COVERAGES, Bins, Calibration, Distribution, pick, temper, tilt
@@ -88,10 +88,8 @@ class Ensemble:
                 rows = np.flatnonzero(holes[:, column])
                 place = (chosen[rows], column)
                 guess = best_guess(prediction, rows, column, self.marginals, layout)
-                if column in refiners and column < layout.numbers:
-                    guess = refiners[column](guess, prediction.knots[rows, column], self.marginals.knots[column])
-                elif column in refiners:
-                    guess = refiners[column](guess, self._chances(prediction, rows, column), None)
+                if column in refiners:
+                    guess = refiners[column](self._belief(guess, prediction, rows, column))
                 values[place] = guess
                 if column >= layout.numbers and confidence:
                     sure[place] = self._chances(prediction, rows, column)[np.arange(len(rows)), guess.astype(np.intp)]
@@ -131,6 +129,12 @@ class Ensemble:
 
         self._for_rows_with_holes(wanted, programs, runtime, draw_rows)
         return np.where(wanted, drawn, np.nan)
+
+    def _belief(self, guesses: Matrix, prediction: Prediction, rows: Indices, column: int) -> Belief:
+        if column >= self.layout.numbers:
+            return Belief(guesses, self._chances(prediction, rows, column), guesses[:0], lambda: np.ones_like(guesses))
+        chances, knots = prediction.knots[rows, column], self.marginals.knots[column]
+        return Belief(guesses, chances, knots, lambda: self._distribution(prediction, rows, column)[1])
 
     def _draw_cells(self, prediction: Prediction, rows: Indices, column: int, uniforms: Matrix) -> Matrix:
         if column >= self.layout.numbers:

@@ -19,7 +19,7 @@ from tabfill.pipeline.encoding import Encoding
 from tabfill.tables.batches import Flags
 
 SPIKE_PULL = 0.15
-"""In deviations. A fill goes to its column's spike from so far, for each of its row and its neighbours that is there."""
+"""In deviations: how far a fill moves to its column's spike, for each of its row and its neighbours that is there."""
 
 
 @dataclass(frozen=True)
