@@ -38,7 +38,7 @@ def awkward(tmp_path_factory):
     )
     holed = pl.concat([truth[:3], punch(truth[3:400]), truth.clear(1), punch(truth[401:], seed=1)])
     holed.write_csv(folder / "in.csv")
-    assert run(["impute", str(folder / "in.csv"), "-o", str(folder / "out.csv")]) == 0
+    assert run(["impute", str(folder / "in.csv"), "-o", str(folder / "out.csv"), "--fill-all"]) == 0
     return truth, holed, pl.read_csv(folder / "out.csv", schema=truth.schema)
 
 
@@ -160,7 +160,7 @@ def test_thousands_of_categories_are_used_and_filled(cli):
     )
     holed = punch(truth, 0.05)
     holed.write_csv("in.csv")
-    filled = read(cli("impute", "in.csv", "--set", "steps=150,members=1,width=16,batch=512").data)
+    filled = read(cli("impute", "in.csv", "--set", "steps=150,members=1,width=16,batch=512", "--fill-all").data)
     assert filled["shop"].null_count() == 0 and error(truth, holed, filled, "takings") < 0.6
 
 

@@ -1,0 +1,98 @@
+"""Fills keep the rules that the observed rows keep, and those that the user states."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import tabfill
+from tests.tables import QUICK, homes, punch, read
+
+ROWS = 600
+col = pl.col
+
+
+def ledger():
+    rng = np.random.default_rng(0)
+    shares, kind = (100 * rng.dirichlet([5, 3, 2], ROWS)).round(1), rng.integers(3, size=ROWS)
+    dish, size = rng.integers(8, size=ROWS), rng.integers(3, size=ROWS)
+    table = pl.DataFrame(
+        {
+            "sand": shares[:, 0],
+            "silt": shares[:, 1],
+            "clay": (100 - shares[:, :2].sum(axis=1)).round(1),
+            **{f"is_{name}": (kind == code).astype(int) for code, name in enumerate("abc")},
+            "qty": rng.integers(1, 9, ROWS),
+            "price": rng.uniform(20, 90, ROWS).round(2),
+            "discount": np.where(rng.random(ROWS) < 0.3, rng.uniform(1, 9, ROWS), 0).round(2),
+            "invited": rng.integers(10, 200, ROWS),
+            "dish": [f"dish {one}" for one in dish],
+            "size": np.array(["S", "M", "L"])[size],
+            "menu": rng.uniform(5, 30, (8, 3)).round(2)[dish, size],
+        }
+    )
+    came = (col("invited") * pl.Series(rng.uniform(0.3, 1.2, ROWS)).clip(0, 1)).cast(int)
+    return table.with_columns(total=(col("qty") * col("price") - col("discount")).round(2), came=came)
+
+
+@pytest.mark.parametrize("flags", [["--interval", 0.9], ["--draws", 1], ["--method", "gain", "--set", "width=8"]])
+def test_found_rules_hold_in_every_row(cli, flags):
+    truth = ledger()
+    holed = punch(truth, 0.15)
+    holed.write_csv("in.csv")
+    filled = read(cli("impute", "in.csv", *QUICK, *flags).data)
+    assert (filled["sand"] + filled["silt"] + filled["clay"] - 100).abs().max() < 0.01
+    assert (filled["is_a"] + filled["is_b"] + filled["is_c"] == 1).all() and (filled["came"] <= filled["invited"]).all()
+    gaps = (filled["qty"] * filled["price"] - filled["discount"] - filled["total"]).abs()
+    assert gaps.filter(holed["total"].is_null()).max() < 0.011 and (gaps < 0.05).mean() > 0.98
+    keyed = holed["dish"].is_not_null() & holed["size"].is_not_null()
+    assert filled["menu"].filter(keyed).equals(truth["menu"].filter(keyed))
+    if "--interval" in flags:
+        assert (filled["came_high"] <= holed["invited"]).all()
+        assert filled["total"].is_between(filled["total_low"], filled["total_high"]).all()
+
+
+def test_an_equation_with_exceptions_gives_no_absurd_value(cli):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"principal": rng.integers(100, 9000, ROWS), "fee": rng.integers(50, size=ROWS)})
+    is_written_off = pl.int_range(ROWS) < 6
+    table = table.with_columns(paid=col("principal") + col("fee") + 20_000 * is_written_off)
+    table.with_columns(fee=pl.when(pl.int_range(ROWS) % 3 > 0).then("fee")).write_csv("in.csv")
+    fees = read(cli("impute", "in.csv", *QUICK).data)["fee"]
+    assert fees.max() < 50 and fees[6:].equals(table["fee"][6:])
+
+
+def test_unrelated_columns_get_no_rule(cli):
+    pl.DataFrame(np.random.default_rng(0).gamma(2, 10, (ROWS, 12)).round(1)).write_csv("in.csv")
+    notes = [column["note"] for column in json.loads(cli("inspect", "in.csv", "--json").out)["columns"]]
+    assert not any(";" in note for note in notes)
+
+
+def test_stated_rules_bind_the_fills_and_leave_the_observed_rows():
+    truth = homes(ROWS).with_columns(rate=(col("price") / col("area").sqrt()).round(1), cap=col("rooms") * 30)
+    holed = punch(truth, 0.15, skip=["id"])
+    rules = ["rate = price / sqrt(area)", "area < cap"]
+    imputer = tabfill.fit(holed, rules=rules, settings={"steps": 30, "members": 1, "extensions": 0})
+    filled = imputer.fill(holed)
+    assert (filled["price"] / filled["area"].sqrt() - filled["rate"]).filter(holed["rate"].is_null()).abs().max() < 0.06
+    free = holed["cap"].is_null() & holed["rooms"].is_null()
+    assert (filled["area"] < filled["cap"]).filter(free).all() and (filled["area"] == holed["area"]).all()
+    broken = (holed["area"] >= holed["cap"]).sum()
+    assert any(f"'area < cap' is broken by {broken} observed rows" in line for line in imputer.report.warnings())
+
+
+@pytest.mark.parametrize(
+    ("flag", "text", "message"),
+    [
+        ("--rule", "price", "one comparison"),
+        ("--rule", "prise > 0", "'prise'"),
+        ("--rule", "price = __import__('os')", "cannot read"),
+        ("--rule", "town = area + 1", "--rule"),
+        ("--not-applicable", "price=area + 1", "true or false"),
+        ("--never", "price=0", "--bounds"),
+        ("--constant", "price", "COL=VALUE"),
+    ],
+)
+def test_a_faulty_statement_is_one_clear_error(cli, tonight, flag, text, message):
+    assert message in cli("inspect", "tonight.csv", flag, text, status=2).err
