@@ -1,6 +1,5 @@
 """The best guess at a number, where the mean on the model's scale is not it."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,7 @@ import numpy as np
 from tabfill.columns.scales import Circular, Logarithmic, Scale
 from tabfill.model.fills import Belief
 
-SPIKE_CHANCE = float(os.environ.get("SPIKE", 0.7))
+SPIKE_CHANCE = 0.75
 """From this chance on, the spike's own value is the fill, although the mean lies a little off it."""
 SLIGHT_VARIANCE = 0.1
 """Of a logarithm. It would lift the mean by just 5%, and a fill that close is better left at the median."""

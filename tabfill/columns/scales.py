@@ -15,6 +15,9 @@ TAIL_RATIO = 1.25
 """That of the 99th percentile to the 95th. Shares and angles, which crowd against a bound, stay below it."""
 MOST_ALIKE = 0.3
 """With more cells of one value, the question is whether there is any amount at all, and a logarithm is no help."""
+VAST_RATIO = 60
+"""That of the 95th percentile to the 25th, which amounts with zeros or signs need."""
+STRAY_SHARE = 0.02
 LEAST_VALUES = 20
 ARCS = 36
 
@@ -69,9 +72,11 @@ def choose_scale(values: Values) -> Linear | Logarithmic:
     small, middle, large, largest = np.quantile(sizes, [0.05, 0.5, 0.95, 0.99])
     if large < WIDE_RATIO * small or largest < max(SKEWED_RATIO * middle, TAIL_RATIO * large):
         return Linear()
-    is_one_sided = values.min() > 0 or values.max() < 0
-    # Zeros and signs must not lie so far from the other values that they take up the whole scale.
-    return Logarithmic(float(small / 4 if is_one_sided else np.quantile(sizes, 0.25)))
+    if min((values <= 0).mean(), (values >= 0).mean()) <= STRAY_SHARE:
+        return Logarithmic(float(small / 4))
+    # Whether a value is zero or negative would take up most of the error, which only a vast span repays.
+    softness = float(np.quantile(sizes, 0.25))
+    return Logarithmic(softness) if large >= VAST_RATIO * softness else Linear()
 
 
 def cut_circle(values: Values, period: float) -> Circular:
