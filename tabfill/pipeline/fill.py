@@ -26,7 +26,7 @@ from tabfill.pipeline.reconcile import Drawing, Errors, Reconciler
 from tabfill.pipeline.report import Report, Tally
 from tabfill.pipeline.rule_notes import all_conditions
 from tabfill.pipeline.series.answers import NO_ANSWERS, Answers, Question
-from tabfill.pipeline.series.seasons import unseen_rows, without_unseen
+from tabfill.pipeline.series.seasons import unseen_rows, with_wider_intervals, without_unseen
 from tabfill.pipeline.series.survey import Batches, History, Linked, Survey
 from tabfill.pipeline.series.traits import count_copies, flag_copies
 from tabfill.pipeline.spell import Destination, added_suffixes, spell
@@ -147,6 +147,8 @@ class Filler(Generic[Model]):
                 constraints and constraints.one_hot
             )
             completed = predict.best_guesses(rest, self._encoding, model, self.predictor.runtime, filling, is_scored)
+            unseen = unseen_rows(plan.columns, self.predictor.profile.seasonal, plan.values)
+            completed = with_wider_intervals(rest, unseen, completed)
         plan, completed = self._reconcile(*answers.merge(plan, completed), None)
         if self._filling.min_confidence is not None:
             plan = plan.leaving(completed.confidence < self._filling.min_confidence, "unsure")

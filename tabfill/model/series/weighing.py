@@ -14,6 +14,7 @@ from tabfill.model.series.model import Category, Numbers, SeriesModel
 from tabfill.model.series.stretch import Design
 
 MOST_BALLOTS = 4000
+LEAST_ERROR = 0.01  # Between smaller errors there is little to gain.
 FEWEST_SCORED_CELLS = 5
 FEWEST_PATTERN_CELLS = 50  # With so many, a score comes from gaps like the table's own alone.
 
@@ -72,20 +73,20 @@ def weigh(
         weights = voting.fit(pick(ballots, chosen), truth[rows, column][chosen], shares, evidence)
         guesses[rows, column] = voting.winners(voting.chances(weights, ballots, shares), ballots)[0]
         categories.append(Category(weights, shares))
-    errors, ratios = {}, []
+    errors, gains = {}, []
     for column in (*design.numbers, *design.categories):
         rows, is_number = hidden[:, column], column in design.numbers
         if rows.any():
             ours, theirs = (
                 _error(part[rows, column], truth[rows, column], is_number) for part in (guesses, own.values)
             )
-            ratios.append((ours + 1e-6) / (theirs + 1e-6))
+            gains.append((theirs - ours) / max(ours, theirs, LEAST_ERROR))
         rows = rows & is_latest
         rows = rows & is_like_table if (rows & is_like_table).sum() >= FEWEST_PATTERN_CELLS else rows
         if evidence * rows.sum() >= FEWEST_SCORED_CELLS:
             true = truth[rows, column]
             errors[column] = _error(guesses[rows, column], true, is_number), _error(np.zeros(1), true, is_number)
-    return Weighed(SeriesModel(numbers, categories), errors, 1 - float(np.mean(ratios)) if ratios else 0.0)
+    return Weighed(SeriesModel(numbers, categories), errors, float(np.mean(gains)) if gains else 0.0)
 
 
 def _error(guesses: np.ndarray, truth: Matrix, is_number: bool) -> float:

@@ -46,8 +46,9 @@ def fit_with_context(
     is_chosen = select(places, len(order), values.shape[1]).holds(places)[order] | bool(keyed.gather)
     rows, spare = order[is_chosen], np.concatenate([order[~is_chosen], np.flatnonzero(np.isnan(places.times))])
     places, others = Places(places.groups[rows], places.times[rows]), values[spare]
-    fillable = _fillable(profile, keys)
-    habits = find_habits(places.groups, values[rows], fillable, _may_rise(profile, keys, fillable))
+    fillable = _fillable(profile, keys, values[rows])
+    may_rise = [index for index in fillable if keys.time and profile.schema.used[index].kind == "continuous"]
+    habits = find_habits(places.groups, values[rows], fillable, may_rise)
     matrix = encoding.matrix(copy_constants(habits, places.groups, values[rows], keyed.looks_ahead))
     columns = sorted(int(encoding.positions[index]) for index in fillable if index not in habits.constant)
     grid, groups = find_grid(places, keys.in_seconds), np.unique(places.groups, return_inverse=True)[1]
@@ -93,15 +94,16 @@ def fit_with_context(
     )
 
 
-def _fillable(profile: Profile, keys: Keys) -> list[int]:
+def _fillable(profile: Profile, keys: Keys, values: Values) -> list[int]:
+    """A column that only restates the date, or never varies, is left to its own row."""
     closed = (*keys.names, profile.schema.label)
-    return [at for at, column in enumerate(profile.schema.used) if column.kind != "date" and column.name not in closed]
-
-
-def _may_rise(profile: Profile, keys: Keys, fillable: list[int]) -> list[int]:
-    columns = profile.schema.used
-    numbers = (index for index in fillable if columns[index].is_ordered and keys.time)
-    return [index for index in numbers if not naming.follows_the_calendar(columns[index].name)]
+    varies = np.fmin.reduce(values, initial=np.inf) < np.fmax.reduce(values, initial=-np.inf)
+    return [
+        index
+        for index, column in enumerate(profile.schema.used)
+        if varies[index] and column.kind != "date" and column.name not in closed
+        if not (keys.in_seconds and naming.follows_the_calendar(column.name))
+    ]
 
 
 def _has_holed_constant(profile: Profile, habits: Habits) -> bool:

@@ -8,9 +8,12 @@ from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.schema import AnyUsedColumn
 from tabfill.context.finding import CLEAR_GAIN, Found
 from tabfill.context.naming import role_of
+from tabfill.pipeline.plan import Plan
+from tabfill.pipeline.predict import Completed
 from tabfill.tables.batches import Flags
 
 MARGIN = 0.1  # Of the time that the model saw. So soon after it, its last days are still a good guide.
+WIDENING = 1.3
 YEAR_IN_PARTS = {"quarter": 3, "month": 11, "week": 51}  # The range of each, once it has been round.
 
 
@@ -47,3 +50,17 @@ def without_unseen(columns: list[AnyUsedColumn], seasonal: tuple[int, ...], valu
     shown = values.copy(order="F")
     shown[np.flatnonzero(unseen)[:, None], list(seasonal)] = np.nan
     return shown
+
+
+def with_wider_intervals(plan: Plan, unseen: Flags, completed: Completed) -> Completed:
+    """Intervals were calibrated on the seasons that the model saw, and another one is further from the guess."""
+    if completed.low is completed.values or not unseen.any():
+        return completed
+    low, high = completed.low.copy(), completed.high.copy()
+    for index, column in enumerate(plan.columns):
+        if column.kind == "continuous" and isinstance(column, NumberColumn):
+            rows = np.flatnonzero(unseen & plan.for_model[:, index])
+            guesses = completed.values[rows, index]
+            for ends in (low, high):
+                ends[rows, index] = column.snap(guesses + WIDENING * (ends[rows, index] - guesses))
+    return completed._replace(low=low, high=high)
