@@ -25,9 +25,8 @@ OWN_WIDTH = 16  # So many of the network's inputs are mixed by each column in it
 COLUMNS_PER_STEP, CELLS_PER_COLUMN = 16, 32
 STEPS_PER_CALL = WARM_UP_STEPS = 20
 LEARNING_RATE, WEIGHT_DECAY = 0.02, 0.2
-INPUT_NOISE = 0.3  # A cell is hidden in many copies, and its exact surroundings would be learned by heart.
 NOISE_ROWS = 20_000
-KNEE = 0.5  # In a column's usual errors, where the loss turns from squared to absolute.
+KNEE = 0.3  # In a column's usual errors, where the loss turns from squared to absolute.
 SPREAD_WEIGHT = 0.1
 LEAST_MISS = 0.01  # Of the usual error. Exact hits would otherwise shrink a spread without end.
 LONGEST_LEAD = 20.0
@@ -159,10 +158,11 @@ def fit(
     truths: list[Matrix],
     curvatures: Matrix,
     steps: int,
+    noise_size: float,
     rng: np.random.Generator,
     check: Callable[[], None],
 ) -> Corrector:
-    """Learn from some holes of each column, whose true z-scores are known."""
+    """Learn from some holes of each column, whose true z-scores are known. Their inputs get so much noise."""
     corrector, counts = _untrained(design, examples, truths, curvatures, rng), np.array(list(map(len, truths)))
     if not counts.any():
         return corrector
@@ -170,7 +170,7 @@ def fit(
     pooled, owners = [np.concatenate(list(part)) for part in parts], np.repeat(np.arange(len(counts)), counts)
     squares = np.square(shifted_log.inverse(pooled[1], curvatures[owners]) - pooled[3])
     usual_errors = np.sqrt(np.bincount(owners, squares, len(counts)) / np.maximum(counts, 1) + 1e-8).astype(np.float32)
-    noise = INPUT_NOISE * rng.standard_normal((NOISE_ROWS, pooled[0].shape[1]), np.float32)
+    noise = noise_size * rng.standard_normal((NOISE_ROWS, pooled[0].shape[1]), np.float32)
     state = jax.tree.map(
         lambda size: np.zeros(size.shape, size.dtype), jax.eval_shape(_optimiser().init, corrector.params)
     )

@@ -10,7 +10,7 @@ from tabfill.model.series.linear import Linear, channel_count
 from tabfill.model.series.stretch import Design
 from tabfill.model.series.timeline import Gaps, Rows
 
-COMPANIONS = 12
+COMPANIONS = 24
 """How many other columns describe a hole."""
 HARMONICS = (1, 2, 3)
 NEARBY = (1, 2, 5)

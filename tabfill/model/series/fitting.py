@@ -18,12 +18,14 @@ from tabfill.model.series.stretch import Design, Stretch
 Parts = TypeVar("Parts", Holes, Opinions, voting.Ballots)
 
 EFFORTS = {"fast": 0.3, "standard": 1.0, "best": 3.0}  # Multiplies the cells to hide and the steps.
-USUAL_COLUMNS = 50  # A wider table gets up to twice as many of both.
+USUAL_COLUMNS = 50  # A wider table gets up to half as many again of both.
 CELLS_TO_HIDE = 300_000
 COPIES = (2, 24)
 ALONE_EVERY = 5  # One copy of a panel in so many is read without the other groups, which a later file may lack.
-STEPS = (100, 1500)
+STEPS = (100, 2400)
 CELLS_PER_STEP = 40  # A small table is soon learned by heart, so the steps go by its known cells.
+INPUT_NOISE = (0.1, 0.35)  # For single holes, and for long gaps, whose surroundings would be learned by heart.
+LONG_GAP_DEPTH = 1.8
 ROWS_FOR_CURVATURES = 4000
 
 
@@ -59,7 +61,7 @@ def train(
         return Trained(None, [])
     gaussians = _fit_gaussians(design, stretch, rng) if design.numbers else None
     table, columns, present = stretch.matrix[stretch.present], [*design.numbers, *design.categories], stretch.present
-    holes, size = np.isnan(table[:, columns]), EFFORTS[effort] * np.clip(len(columns) / USUAL_COLUMNS, 1, 2)
+    holes, size = np.isnan(table[:, columns]), EFFORTS[effort] * np.clip(len(columns) / USUAL_COLUMNS, 1, 1.5)
     wanted = size * CELLS_TO_HIDE
     per_copy, group_rows = hiding.HIDDEN_SHARE * (~holes).sum() + 1, len(table) // (stretch.timeline.groups[-1] + 1)
     count = int(np.clip(wanted / per_copy, *COPIES)) + (1 if design.peers else 0)
@@ -94,9 +96,10 @@ def train(
     width, steps = len(design.numbers), int(size * np.clip((~holes).sum() / CELLS_PER_STEP, *STEPS))
     examples = [join(examples[channel::width]) for channel in range(width)]
     truths = [np.concatenate(truths[channel::width]) for channel in range(width)]
-    return Trained(
-        (gaussians, corrector.fit(design, examples, truths, gaussians.curvatures, steps, rng, check)), copies
-    )
+    in_long_gaps = np.mean(np.concatenate([np.ones(1), *(part.depths for part in examples)]) > LONG_GAP_DEPTH)
+    noise = float(np.interp(in_long_gaps, (0.2, 0.6), INPUT_NOISE))
+    network = corrector.fit(design, examples, truths, gaussians.curvatures, steps, noise, rng, check)
+    return Trained((gaussians, network), copies)
 
 
 def _fit_gaussians(design: Design, stretch: Stretch, rng: np.random.Generator) -> Gaussians:
