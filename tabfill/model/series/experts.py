@@ -14,9 +14,8 @@ DEPTH_EDGES = (0.9, 4.0)
 """Between a step or two, a short run, and the middle of a long one."""
 KINDS = 2 * (len(DEPTH_EDGES) + 1)
 ROBUST_QUANTILE = 0.99
-PRIOR_CELLS = 300
-PRIOR_SHARES = np.array([0.7, 0.3, 0, 0, 0, 0])
-QUANTILE_PRIOR_CELLS = 300
+PRIOR_CELLS = 300  # So many held-out cells count as much as what they lean on.
+PRIOR_SHARES = np.array([0.6, 0.3, 0.1, 0, 0, 0])  # About what long series settle on.
 
 
 class Opinions(NamedTuple):
@@ -58,10 +57,10 @@ def fit_shares(opinions: list[Opinions], truths: list[Matrix], evidence: float) 
     column_counts, kind_counts = counts.sum(axis=1, keepdims=True), counts.sum(axis=0, keepdims=True)
     trusts = [part / (part + PRIOR_CELLS) for part in (counts, column_counts, kind_counts)]
     shares = trusts[2] * by_kind + (1 - trusts[2]) * PRIOR_SHARES
+    shares = trusts[1] / 2 * by_column + (1 - trusts[1] / 2) * shares
     # Other evidence must not bring in an expert that is far worse here.
     squares = np.einsum("ckee->cke", products) + 1e-9
     doubts = np.maximum(squares / squares.min(axis=2, keepdims=True) / 2, 1) ** -2
-    shares = (trusts[1] * by_column + (1 - trusts[1]) * shares) / 2 + shares / 2
     shares = shares * doubts + 1e-9 * own
     shares = trusts[0] * own + (1 - trusts[0]) * shares / shares.sum(axis=2, keepdims=True)
     return shares.astype(np.float32)
@@ -79,7 +78,7 @@ def fit_widths(
     levels = np.minimum(COVERAGES, 0.999)
 
     def leaning(found: Matrix, prior: Matrix) -> Matrix:
-        trust = evidence * len(found) / (evidence * len(found) + QUANTILE_PRIOR_CELLS)
+        trust = evidence * len(found) / (evidence * len(found) + PRIOR_CELLS)
         return trust * np.quantile(found, levels) + (1 - trust) * prior if len(found) else prior
 
     everything, kinds = np.concatenate(misses), np.concatenate([heard.kinds for heard in opinions])

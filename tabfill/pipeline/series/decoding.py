@@ -18,6 +18,7 @@ from tabfill.model.layout import Matrix
 from tabfill.pipeline.encoding import Encoding
 from tabfill.tables.batches import Flags
 
+FEW_CODES = 8
 SPIKE_PULL = 0.15
 """In deviations: how far a fill moves to its column's spike, for each of its row and its neighbours that is there."""
 
@@ -77,6 +78,12 @@ class WindowEncoding:
                 crosses = np.abs(first - last) > column.transform.period / 2
                 middle = column.from_scale((first + last + column.transform.period) / 2)
                 scores[crosses] = column.encode(middle[crosses])[0]
+            elif 0 < len(column.values) <= FEW_CODES:
+                # Between code 1 and code 5 there is no reason to expect code 3.
+                beside = around(self.groups, self.known[:, index], self.context.design.looks_ahead)
+                options = np.array([*(column.encode(side)[0] for side in beside), own[:, position]])
+                nearest = np.nan_to_num(np.abs(options - scores), nan=np.inf).argmin(axis=0)
+                scores[:] = options[nearest, np.arange(len(scores))]
             elif column.spike is not None and index not in self.context.habits.cumulative:
                 spike = column.encode(np.array([column.spike]))[0][0]
                 beside = around(self.groups, self.known[:, index], self.context.design.looks_ahead)

@@ -81,12 +81,8 @@ def fit_with_context(
         lambda shown, wanted: trained.ensemble.fill(shown, wanted, runtime, None, True, encoding.refiners),
     )
     is_clear = gain >= CLEAR_GAIN or (held.sum() < FEW_HELD_OUT and keyed.gain >= STRONG_QUICK_GAIN)
-    if (
-        profile.modelling.context == "auto"
-        and not is_clear
-        and not keyed.traits
-        and not _has_holed_constant(profile, habits)
-    ):
+    has_exact_fills = bool(keyed.traits) or _has_holed_constant(profile, habits)
+    if profile.modelling.context == "auto" and not is_clear and not has_exact_fills:
         return Fitted(trained if keyed.gather else fit_rows(encoding.matrix(sample)), None, {})
     together = [errors.get(column) if column in columns else pair for column, pair in enumerate(trained.errors)]
     return Fitted(

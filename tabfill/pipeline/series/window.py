@@ -33,10 +33,8 @@ class WindowFiller:
         design, groups = self.context.design, window.places.groups
         values = copy_constants(self.context.habits, groups, window.values, design.looks_ahead)
         copied = window.wanted & ~np.isnan(values)
-        usual, encoding = (
-            Encoding(self.profile.schema),
-            WindowEncoding(self.profile.schema, self.context, groups, values),
-        )
+        usual = Encoding(self.profile.schema)
+        encoding = WindowEncoding(self.profile.schema, self.context, groups, values)
         wanted = usual.mask(window.wanted & ~copied)
         wanted[:, np.setdiff1d(np.arange(wanted.shape[1]), (*design.numbers, *design.categories))] = False
         shown = usual.matrix(without_unseen(usual.columns, self.profile.seasonal, values))
