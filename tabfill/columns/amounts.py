@@ -15,6 +15,7 @@ from tabfill.limits import FEW_VALUES
 
 SPIKE_SHARE = 0.3
 _ANGLES = {"direction", "dir", "wd", "wdir", "winddir", "bearing", "heading", "azimuth", "aspect", "course", "cog"}
+_ANGLES |= {"angle", "orientation", "deg", "degrees"}
 _HOURS = {"hour", "hr", "hh", "hod"}
 _PERIODS = (2 * np.pi, 7, 12, 24, 52, 60, 360, 366, 1440, 86_400)
 
@@ -55,7 +56,9 @@ def find_period(name: str, values: Values, is_wanted: bool) -> float | None:
     if is_wanted:
         return float(next((period for period in _PERIODS if high - min(low, 0) <= period), high - low + 1))
     is_round = (0 <= low <= 30 and 300 <= high <= 360) or (-180 <= low <= -150 and 150 <= high <= 180)
-    if words & _ANGLES and is_round:
+    # Values that crowd against both 0 and 360, with none between, are directions under any name.
+    crowds_north = min((values < 20).mean(), (values > 340).mean()) > 0.1 and (np.abs(values - 180) < 60).mean() < 0.02
+    if is_round and (words & _ANGLES or (crowds_north and high >= 355)):
         return 360.0
     return 24.0 if words & _HOURS and "per" not in words and 0 <= low <= 1 and 22 <= high <= 24 else None
 

@@ -101,7 +101,7 @@ def find_dialect(text: bytes, is_whole: bool, reading: Reading, expected: Expect
     for syntax in candidates if expected.names and reading.header is not False else ():
         sample = _sample(text, start, syntax, is_whole)
         if (header := _expected_header(sample.rows, expected)) is not None:
-            _refuse_rows_above(sample, header, _rough_template(sample), text, name)
+            _refuse_rows_above(sample, header, text, name)
             return _describe(sample, header, True, True, reading, expected)
     is_settled = reading.delimiter or (expected.is_headless and candidates[0].delimiter == expected.reading.delimiter)
     sample = _sample(text, start, candidates[0] if is_settled else likeliest_syntax(text[start:], candidates), is_whole)
@@ -113,7 +113,7 @@ def find_dialect(text: bytes, is_whole: bool, reading: Reading, expected: Expect
     if reading.header is not None or expected.is_headless:
         has_header = bool(reading.header)
     if has_header:
-        _refuse_rows_above(sample, first, template, text, name)
+        _refuse_rows_above(sample, first, text, name)
     return _describe(sample, first, has_header, expected.is_headless, reading, expected)
 
 
@@ -123,11 +123,11 @@ def _rough_template(sample: _Sample) -> Template:
     return learn_template(sample.text, late, int(sample.records.counts.max()))
 
 
-def _refuse_rows_above(sample: _Sample, header: int, template: Template, text: bytes, name: str) -> None:
+def _refuse_rows_above(sample: _Sample, header: int, text: bytes, name: str) -> None:
     """Rows above the header would be copied as titles. A sorted file has them, and so have two joined exports."""
     if not header:
         return
-    fit, names = template.fit(sample.text, sample.records.only(slice(header))), sample.rows[header]
+    fit, names = _rough_template(sample).fit(sample.text, sample.records.only(slice(header))), sample.rows[header]
     for above, row in enumerate(sample.rows[:header]):
         is_row = len(row) == len(names) and fit.sure[above] >= 2 and not fit.misfits[above] + fit.prose[above]
         if is_row or (shares_names(row, names) and above + 1 < header):

@@ -79,7 +79,7 @@ class CsvInput:
                 )
             waiting = []
             batch = sorter.batch(piece, verdicts)
-            if text or is_last:
+            if text or (is_last and not sorter.rows):
                 yield batch
         if self.copied.counts["padding"] and not sorter.rows:
             self.notes[:] = dict.fromkeys([*self.notes, f"{self.source.name} has no rows, only separators"])
