@@ -173,12 +173,16 @@ class NumberColumn(SpelledColumn, frozen=True, kw_only=True, tag="number"):
         if not len(rows) or not len(rows := rows[text.gather(rows).str.contains(EITHER_WAY).fill_null(False)]):
             return None
         own, other = values[rows], parse_numbers(text.gather(rows), with_other_mark(self.spelling))
-        own_fits, other_fits = (
-            ~np.isnan(self.inliers(reading)) & (_round(reading, self.places) == reading) for reading in (own, other)
-        )
-        values[rows] = np.where(other_fits & ~own_fits, other, own)
+        own_fits, other_fits = self._plausibility(own), self._plausibility(other)
+        values[rows] = np.where(other_fits > own_fits, other, own)
         unsettled = rows[own_fits == other_fits]
         return int(unsettled[0]) if is_mixed and len(unsettled) else None
+
+    def _plausibility(self, numbers: Values) -> Values:
+        """0, 1 or 2. Three decimals in a column of fewer are doubtful, so there the range counts too."""
+        is_possible = ~np.isnan(self.inliers(numbers)) & (_round(numbers, self.places) == numbers)
+        is_usual = (self.low / 2 <= numbers) & (numbers <= 2 * self.high) & (self.places < 3)
+        return np.where(is_possible, np.where(is_usual, 2.0, 1.0), 0.0)
 
     def inliers(self, values: Values) -> Values:
         """Without sentinels and outliers, which would drag the row's fills along."""

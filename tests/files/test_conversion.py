@@ -17,7 +17,7 @@ def convert(cli, cells, *flags):
     return pl.read_parquet(cli("impute", "in.csv", "--format", "parquet", *QUICK, *flags).data)["y"]
 
 
-@pytest.mark.parametrize("word", ["½", "✅", "€", "ñ", "日本"])
+@pytest.mark.parametrize("word", ["a\0b", "½", "✅", "€", "ñ", "日本"])
 def test_valid_utf8_is_utf8(cli, word):
     assert convert(cli, [word, "b"]).to_list() == [word, "b"]
 
@@ -104,6 +104,7 @@ def test_or_else_they_are_an_error_with_the_line(cli, in_chunks):
 
 def test_a_point_that_can_only_group_digits_is_read_so(cli, model):
     table = punch(homes(50, seed=2), skip=["id", "price"])
+    table = table.with_columns(table["price"].scatter(0, 100_000))
     table.write_csv("plain.csv")
     table.with_columns(pl.col("price").cast(str).str.replace(r"(\d{3})$", ".$1")).write_csv("in.csv")
     plain, grouped = (cli("impute", name, "-m", model, "--format", "parquet").data for name in ("plain.csv", "in.csv"))

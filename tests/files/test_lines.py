@@ -51,6 +51,7 @@ def inspect(cli, lines, *flags):
         "Total (40 homes),3500,,9000000,",
         "-----+-----+-----",
         "(40 rows)",
+        "```",
         "Source: the land registry,,,,",
         HEADER,
     ],
@@ -201,3 +202,7 @@ def test_long_preambles_and_joined_marks(fill):
     expected = fill([HEADER, *ROWS]).out
     assert fill([*["# a setting"] * 250, HEADER, *ROWS]).out.endswith(expected)
     assert fill([f"\ufeff{HEADER}", *ROWS] * 2).out == f"\ufeff{expected}" * 2
+
+
+def test_dashes_under_the_header_may_be_units(fill):
+    assert fill([HEADER, ",-,-,-,", *ROWS]).out.splitlines()[1] == ",-,-,-," and copied("doubtful") == [2]

@@ -35,6 +35,8 @@ def judge(fit: Fit, width: int, is_short: Flags, is_set_off: Flags, is_on_top: F
     is_whole = (fit.values >= width) & (fit.excess == 0) & (fit.misfits == 0)
     fits = np.where(is_labelled, (words > fit.misfits) | is_whole, fits)
     is_sum = (words == 0) & (fit.far_excess > 0) & (fit.far_excess == fit.numbers) & (fit.values < width)
+    # Right under the header, a dash may as well say that a column has no unit.
+    fits &= ~(is_on_top & (fit.dashes == fit.written) & (fit.dashes < width))
     is_row = fits & ~is_sum & (fit.comments == 0) & ~(is_short & is_set_off & (fit.recurring == 0))
     is_total = is_labelled & (fit.excess + fit.misfits > 0)
     is_note = (fit.prose > 0) & (is_apart | (fit.written == 1) | (fit.misfits >= fit.written - 1))

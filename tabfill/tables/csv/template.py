@@ -24,7 +24,7 @@ _WORD = pl.col("word")
 _TOTAL = rf"^(?:(?:grand |sub-? ?)?(?:{TOTAL_WORDS})\s*(?:[:(].*|for .*)?|.+ total)$"
 # The outline of PEN-55 is a-a. That of a comment or a rule is its first symbol.
 _OUTLINE = (
-    pl.when(_WORD.str.contains(r"^[#*(\[/=_~©+-]"))
+    pl.when(_WORD.str.contains(r"^[#*(\[/=_~©`+-]"))
     .then(_WORD.str.head(1))
     .when(_WORD.str.contains(r":(?: |$)|(?:[^ ]+ ){5}"))
     .then(pl.lit(PROSE))
@@ -59,6 +59,7 @@ class Fit(NamedTuple):
     far_excess: Positions
     totals: Positions
     """Labels such as Total, where their column does not hold them."""
+    dashes: Positions
     opens: Positions
     """1 where the first cell is written, as that of a note is."""
     leads: Positions
@@ -111,7 +112,20 @@ class Template:
         is_first = np.zeros(len(line), bool)
         is_first[is_value] = np.diff(line[is_value], prepend=-1) > 0
         misfit = is_new & ~is_number & is_numeric
-        sorts = number, recurring, code, plausible, misfit, prose, comment, excess, far_excess, is_total, place == 0
+        sorts = (
+            number,
+            recurring,
+            code,
+            plausible,
+            misfit,
+            prose,
+            comment,
+            excess,
+            far_excess,
+            is_total,
+            (cells["word"] == "-").to_numpy(),
+            place == 0,
+        )
         return Fit(*map(count, (np.ones(len(line), bool), is_value, *sorts, is_first & (number | recurring | code))))
 
 

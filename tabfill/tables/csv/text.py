@@ -88,7 +88,9 @@ class Transcoder:
         import chardet
 
         found = chardet.detect(chunk, max_bytes=len(chunk), include_encodings=(*UNICODE, CODE_PAGE), compat_names=False)
-        return str(found["encoding"]) if found["encoding"] in UNICODE else self._usual_code_page or CODE_PAGE
+        if found["encoding"] in UNICODE or chunk.isascii():
+            return str(found["encoding"] if found["encoding"] in UNICODE else "utf-8")
+        return self._usual_code_page or CODE_PAGE
 
 
 def _code_page(encoding: str | None) -> str | None:
