@@ -5,6 +5,7 @@ Where a window begins depends only on the rows' keys, so its fills are the same 
 
 import tempfile
 import threading
+import weakref
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -31,6 +32,7 @@ class Shelf:
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self.dtype = dtype
         self._file = tempfile.SpooledTemporaryFile(BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
         self._lock, self._count = threading.Lock(), 0
         self._pieces: dict[int, list[tuple[int, int]]] = {}
 
@@ -54,9 +56,6 @@ class Shelf:
                 self._file.seek(start * self.dtype.itemsize)
                 content += self._file.read(count * self.dtype.itemsize)
         return np.frombuffer(content, self.dtype)
-
-    def close(self) -> None:
-        self._file.close()
 
 
 class Window(NamedTuple):
@@ -120,9 +119,6 @@ class Windows:
         places = Places(records["group"].copy(), records["step"].copy())
         wanted = records["wanted"] & is_due[:, None]
         return Window(labels[0], records["row"].copy(), places, np.asfortranarray(records["values"]), wanted)
-
-    def close(self) -> None:
-        self._shelf.close()
 
     def _block(self, steps: Values) -> NDArray[np.int64]:
         # Half a block's offset keeps counts that start near zero, such as days from a first visit, in one.

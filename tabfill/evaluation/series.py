@@ -18,8 +18,7 @@ from tabfill.context.keys import Keys, Places
 from tabfill.context.windows import Records, Window
 from tabfill.evaluation import RUN_MECHANISMS, masks
 from tabfill.model.series import hiding
-from tabfill.model.series.designing import REACH
-from tabfill.model.series.stretch import Design
+from tabfill.model.series.stretch import REACH, Design
 from tabfill.model.series.timeline import Timeline
 from tabfill.options import Modelling, Reading
 from tabfill.pipeline.encoding import Encoding

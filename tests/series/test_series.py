@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -203,3 +204,41 @@ def test_a_patient_s_own_cells_are_copied_and_never_saved(cli):
     assert filled["born"].equals(truth["born"]) and filled["born_imputed"].equals(holed["born"].is_null())
     assert error(truth, holed, filled, "pressure") < 0.3
     assert str(truth["born"][0]).encode() not in Path("model").read_bytes()
+
+
+def test_a_table_larger_than_its_sample_is_learned_from_stretches(cli, monkeypatch):
+    monkeypatch.setattr("tabfill.tables.sampling.SAMPLE_CELLS", 1)
+    monkeypatch.setattr("tabfill.context.sampling.MOST_ROWS", 2000)
+    monkeypatch.setattr("tabfill.context.sampling.LONG_GROUP", 700)
+    truth = readings(6000).select(*KEYS, "flow")
+    holed = punch(truth, seed=1, skip=KEYS)
+    holed.write_csv("long.csv")
+    lines = holed.with_columns(pl.col("flow").interpolate().forward_fill().backward_fill().over("station"))
+    filled = read(cli("impute", "long.csv", *FAST).data)
+    assert error(truth, holed, filled, "flow") < 1.05 * error(truth, holed, lines, "flow")
+
+
+def test_dry_days_stay_dry_and_angles_go_the_short_way_round(cli):
+    rng, days = np.random.default_rng(0), np.arange(900)
+    is_wet = np.convolve(rng.normal(size=909), np.ones(10), "valid") > 3
+    truth = pl.DataFrame(
+        {
+            "step": days,
+            "rain_mm": (is_wet * rng.gamma(4, 2, 900)).round(1),
+            "wind_direction": (np.cumsum(rng.normal(3, 6, 900)) % 360).round(),
+        }
+    )
+    holed = punch(truth, 0.15, skip=["step"])
+    holed.write_csv("weather.csv")
+    filled = read(cli("impute", "weather.csv", *FAST).data)
+    assert (fills(holed, filled, "rain_mm").filter(fills(holed, truth, "rain_mm") == 0) == 0).mean() > 0.8
+    turns = fills(holed, filled, "wind_direction") - fills(holed, truth, "wind_direction")
+    assert ((turns + 180) % 360 - 180).abs().max() < 40
+
+
+@pytest.mark.parametrize(("old", "new"), [(b'"order":3', b'"order":2'), (b'"constant":[6]', b'"constant":[9]')])
+def test_a_damaged_series_model_gets_one_clear_error(cli, both, later, old, new):
+    with zipfile.ZipFile(both) as whole, zipfile.ZipFile("damaged", "w") as damaged:
+        for name in whole.namelist():
+            damaged.writestr(name, whole.read(name).replace(old, new))
+    assert "damaged checkpoint" in cli("impute", "-m", "damaged", "later.csv", status=1).err

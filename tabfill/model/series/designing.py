@@ -5,10 +5,9 @@ from msgspec import structs
 
 from tabfill.model.layout import Indices, Layout, Matrix
 from tabfill.model.series import autoregression, covariates
-from tabfill.model.series.stretch import Design, lay_out
+from tabfill.model.series.stretch import REACH, Design, lay_out
 from tabfill.model.series.timeline import Times
 
-REACH = (256, 6000)
 CYCLES_IN_REACH = 4
 MOST_LAGS = 3
 ROWS_PER_LAG = 4  # Of a usual group.

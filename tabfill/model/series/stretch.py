@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from tabfill.model.layout import Indices, Mask, Matrix
 from tabfill.model.series.timeline import Timeline, Times
 
+REACH = (256, 6000)  # The least and the most steps over which a row informs another.
 LONGEST_BRIDGE = 8
 """Up to so many absent steps get empty rows. A longer absence breaks the chain of lags."""
 

@@ -1,7 +1,7 @@
 """What the other rows say of a table's holes: asked window by window, and handed out batch by batch."""
 
-import weakref
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from tabfill.threads import in_parallel
 ANSWER = np.dtype(
     [("row", "i8"), ("column", "i2"), ("value", "f8"), ("low", "f8"), ("high", "f8"), ("sure", "f4"), ("exact", "?")]
 )
-PAGE_ROWS = 16_384
+PAGE_ROWS, MOST_PAGES = 16_384, 1 << 32
 MOST_WORKERS = 4  # Each holds a window in memory.
 
 
@@ -74,22 +74,21 @@ class OtherRows:
     def __init__(self, series: Series, columns: int, workers: int) -> None:
         design = series.context.design
         self.context, self._answer, self._workers = series.context, series.answer, min(workers, MOST_WORKERS)
-        self._windows, self._shelves = Windows(columns, design.reach, design.looks_ahead), dict[Question, Shelf]()
-        weakref.finalize(self, _close, self._windows, self._shelves)
+        self._windows, self._shelf = Windows(columns, design.reach, design.looks_ahead), Shelf(ANSWER)
+        self._first_pages: dict[Question, int] = {}
 
     def add(self, first_row: int, places: Places, values: Values, wanted: Flags) -> None:
         self._windows.add(first_row, places._replace(times=self.context.grid.steps(places.times)), values, wanted)
 
     def of_batch(self, first_row: int, count: int, question: Question) -> Answers:
         """Once all rows are added. The first call with a question answers it for the whole table."""
-        if question not in self._shelves:
-            shelf = self._shelves[question] = Shelf(ANSWER)
-            for records in in_parallel(
-                lambda labels: self._ask(labels, question, 0), self._windows.plan(0), self._workers
-            ):
-                shelf.put(records["row"] // PAGE_ROWS, records)
+        if question not in self._first_pages:
+            first = self._first_pages[question] = len(self._first_pages) * MOST_PAGES
+            ask = partial(self._ask, question=question, first_row=0)
+            for records in in_parallel(ask, self._windows.plan(0), self._workers):
+                self._shelf.put(first + records["row"] // PAGE_ROWS, records)
         pages = range(first_row // PAGE_ROWS, (first_row + count) // PAGE_ROWS + 1)
-        return _within(self._shelves[question].take(list(pages)), first_row, count)
+        return _within(self._shelf.take([self._first_pages[question] + page for page in pages]), first_row, count)
 
     def of_latest(self, first_row: int, count: int, question: Question) -> Answers:
         """For the batch that was added last, from the rows so far."""
@@ -105,9 +104,3 @@ def _within(records: Records, first_row: int, count: int) -> Answers:
     records = records.take(np.flatnonzero((records["row"] >= first_row) & (records["row"] < first_row + count)))
     records["row"] -= first_row
     return Answers(records)
-
-
-def _close(windows: Windows, shelves: dict[Question, Shelf]) -> None:
-    windows.close()
-    for shelf in shelves.values():
-        shelf.close()
