@@ -14,6 +14,7 @@ from tabfill.columns.sentinels import find_sentinels
 from tabfill.limits import FEW_VALUES
 
 SPIKE_SHARE = 0.3
+MOST_BRACKETS = 60
 _ANGLES = {"direction", "dir", "wd", "wdir", "winddir", "bearing", "heading", "azimuth", "aspect", "course", "cog"}
 _ANGLES |= {"angle", "orientation", "deg", "degrees"}
 _HOURS = {"hour", "hr", "hh", "hod"}
@@ -40,7 +41,7 @@ def describe_amounts(
     has_spike = not is_discrete and not period and counts.max() >= SPIKE_SHARE * len(values)
     return {
         "places": usual_places(distinct[distinct >= min(limit.limit, distinct[-1])] if limit else distinct),
-        "values": tuple(distinct.tolist()) if is_discrete else (),
+        "values": tuple(distinct.tolist()) if is_discrete or (not limit and _are_brackets(distinct, counts)) else (),
         "transform": transform,
         "centre": float(scaled.mean() if len(distinct) > 1 else scaled[0]),
         "scale": (float(scaled.std()) or 1.0) if len(distinct) > 1 else 1.0,
@@ -61,6 +62,12 @@ def find_period(name: str, values: Values, is_wanted: bool) -> float | None:
     if is_round and (words & _ANGLES or (crowds_north and high >= 355)):
         return 360.0
     return 24.0 if words & _HOURS and "per" not in words and 0 <= low <= 1 and 22 <= high <= 24 else None
+
+
+def _are_brackets(distinct: Values, counts: np.ndarray) -> bool:
+    """Whether values are a short list with nothing between, as the midpoints of income brackets and list prices are."""
+    are_apart = np.median(np.diff(distinct)) > 3 * 10.0 ** -usual_places(distinct)
+    return bool(len(distinct) <= MOST_BRACKETS and are_apart and np.count_nonzero(counts <= 2) <= len(counts) / 10)
 
 
 def _choose(values: Values, distinct: int, period: float | None) -> Scale:

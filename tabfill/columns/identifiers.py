@@ -16,7 +16,7 @@ _CODE_NAME = re.compile(
     r"(user|cust|customer|client|order|product|item|patient|account|session|store|shop|emp|employee|row)id|(zip|post|postal)code"
 )
 _SERIAL_NAME = re.compile(
-    r".*( no| nr| num|number|nummer|serial|ref)|(no|nr|pid|account|invoice|order|ticket|customer|patient)"
+    r".*( no| nr| num|number|nummer|serial|ref|code)|(no|nr|pid|account|invoice|order|ticket|customer|patient)"
 )
 _COUNTER_WORDS = {"key", "index", "idx", "row", "unnamed"}
 _AXIS_WORDS = {"t", "x", "time", "step", "period", "second", "minute", "hour", "day", "week", "month", "year", "age"}
@@ -38,6 +38,7 @@ _CODED_WORDS = {
     "religion",
 }
 _CODED_WORDS |= {"state", "county", "district", "region", "province", "country", "birthplace", "occupation", "industry"}
+_CODED_WORDS |= {"status", "type", "category"}
 _TIME_WORDS = {
     "t",
     "time",

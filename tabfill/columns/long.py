@@ -57,7 +57,7 @@ class LongColumn(NumberColumn, frozen=True, kw_only=True, tag="long"):
 def as_long(place: int, columns: list[Any], table: Values) -> LongColumn | None:
     """If the names suggest a long table, and the variables that one column tells apart are unlike."""
     column, values = columns[place], table[:, place]
-    if type(column) is not NumberColumn or column.kind != "continuous" or column.detection or column.values:
+    if type(column) is not NumberColumn or column.kind != "continuous" or column.detection or column.answers:
         return None
     is_named = bool(_VALUE_NAMES & set(name_words(column.name)[-1:]))
     few_numbers = sum(other.kind == "continuous" for other in columns) <= 3

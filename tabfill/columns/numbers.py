@@ -116,7 +116,7 @@ class NumberColumn(SpelledColumn, frozen=True, kw_only=True, tag="number"):
 
     @property
     def answers(self) -> tuple[float, ...]:
-        return self.values
+        return self.values if len(self.values) <= FEW_VALUES else ()
 
     @property
     def width(self) -> int:

@@ -49,7 +49,7 @@ _ALWAYS = re.compile(
 _IF_MANY = re.compile(rf"({_NUMBERED_ROLES})|({_ROLES})({_KEYS})|id({_ROLES})|name|login|(home|street|ip)?address")
 _IF_WORDS = re.compile(rf"(nameof)?({_ROLES})*({_ROLES})(s|first|last|name\w*)?|name[xy]|\w+edby")
 _IF_NUMBERED = re.compile(rf"id|pid|(u?subj|subject|case)({_KEYS})?")
-_PHONE = re.compile(rf"\w*(phone|mobile|tel|fax)({_KEYS})?")
+_PHONE = re.compile(rf"(\w*phone|mobile|tel|fax)({_KEYS})?")
 _GIVEN_NAMES = (
     "adam ahmed alan alex ali alice amanda amy ana andrea andreas andrew angela ann anna anne anthony antonio "
     "barbara ben benjamin bob brian carlos carol catherine chris christian christine christopher claire daniel david "

@@ -209,6 +209,8 @@ class Filler(Generic[Model]):
             return None
         if column.kind == "date":
             return "date"
+        if column.name in profile.numbered_keys:
+            return "key"
         return "tick_box" if is_left_as_ticked(profile, column) else None
 
     def _read(self, reader: SchemaReader, rows: Rows) -> tuple[Grid, Plan]:

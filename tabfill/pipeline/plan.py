@@ -12,7 +12,7 @@ from tabfill.columns.rules.structural import inapplicable
 from tabfill.columns.schema import AnyUsedColumn, Grid, inliers
 from tabfill.tables.batches import Flags
 
-MOST_LOST_TICKS = 0.1
+MOST_LOST_TICKS, LEAST_BLANKS = 0.1, 3
 
 
 class Plan(NamedTuple):
@@ -64,4 +64,6 @@ def inapplicable_cells(profile: Profile, stated: Stated, values: Values, holes: 
 
 def is_left_as_ticked(profile: Profile, column: AnyUsedColumn) -> bool:
     """Whether a column's blanks are too many to be lost copies of its one value."""
-    return profile.constraints is not None and column.is_tick_box and profile.hole_shares[column.name] > MOST_LOST_TICKS
+    share = profile.hole_shares[column.name]
+    are_many = share > MOST_LOST_TICKS and share * profile.rows >= LEAST_BLANKS
+    return profile.constraints is not None and column.is_tick_box and are_many

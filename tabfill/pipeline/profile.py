@@ -48,4 +48,6 @@ def profile_table(
     profile = Profile(rows, reading, modelling, schema, learned.hole_shares, relations, constraints, tuple(filled_down))
     found, places, traits = search(profile, sample, learned.grid, values)
     profile = structs.replace(profile, seasonal=seasonal_columns(schema.used, found))
-    return Profiled(profile, values, learned.notes, choose(profile, found, places, traits, reread))
+    keyed = choose(profile, found, places, traits, reread)
+    keys = (column.name for column in used if keyed and column.name in keyed.keys.names and column.scale_name)
+    return Profiled(structs.replace(profile, numbered_keys=tuple(keys)), values, learned.notes, keyed)

@@ -118,7 +118,14 @@ class Reconciler:
             *formulas.values(),
             *(rule for rule in self.stated.rules if rule.is_equation),
         ]
-        shared = [(rule, np.flatnonzero(free[:, rule.members].sum(axis=1) > 1)) for rule in rules]
+        solvable = {(one.equation, one.target) for one in self.profile.relations if isinstance(one, Formula)}
+        shared = []
+        for rule in rules:
+            # A lone free cell is an exception to the equation, unless rounding kept it from being solved exactly.
+            inexact = [at for at in rule.members if isinstance(rule, Formula) and (rule.equation, at) not in solvable]
+            shared.append(
+                (rule, np.flatnonzero((free[:, rule.members].sum(axis=1) > 1) | free[:, inexact].any(axis=1)))
+            )
         for _ in range(SWEEPS):
             for rule, rows in shared:
                 some = only(values, rows, rule.members)
@@ -128,7 +135,9 @@ class Reconciler:
                     step = _error(column, errors, place) * column.slope(before) + column.resolution
                     some[:, place] += step
                     slopes[place], some[:, place] = (rule.residuals(some) - residuals) / step, before
-                    variances[place] = np.square(step) * (free[rows, place] & ~column.is_at_spike(before))
+                    variances[place] = (
+                        np.square(step) * free[rows, place] * np.where(column.is_at_spike(before), 1e-6, 1)
+                    )
                 total = sum(variances[place] * np.square(slope) for place, slope in slopes.items())
                 with np.errstate(all="ignore"):
                     for place, slope in slopes.items():

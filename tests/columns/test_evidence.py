@@ -117,3 +117,14 @@ def test_what_users_know_is_stored_in_the_model(cli):
     assert filled["answer"].equals(holed["answer"].fill_null("Often"))
     assert filled["gift"].equals(holed["gift"].fill_null(0)) and filled["sex"].equals(holed["sex"].forward_fill())
     assert "--fill-down" in cli("impute", "in.csv", "-m", "m", "--fill-down", "sex", status=2).err
+
+
+def test_the_numbered_time_of_a_panel_is_not_guessed(cli):
+    walks = RNG.normal(size=(20, 30)).cumsum(axis=1).round(2)
+    panel = pl.DataFrame(
+        {"farm": [f"farm {row // 30}" for row in range(ROWS)], "week": np.arange(ROWS) % 30, "milk": walks.ravel()}
+    )
+    holed = punch(panel, 0.05, skip=["farm", "milk"])
+    holed.write_csv("in.csv")
+    result = cli("impute", "in.csv")
+    assert read(result.data).equals(holed) and "--fill-all" in result.err

@@ -96,3 +96,30 @@ def test_stated_rules_bind_the_fills_and_leave_the_observed_rows():
 )
 def test_a_faulty_statement_is_one_clear_error(cli, tonight, flag, text, message):
     assert message in cli("inspect", "tonight.csv", flag, text, status=2).err
+
+
+def test_percentages_and_growth_are_exact_and_give_their_parts_nearly(cli):
+    rng = np.random.default_rng(0)
+    truth = pl.DataFrame(
+        {
+            "part": rng.integers(500, 9000, ROWS),
+            "whole": rng.integers(9000, 90_000, ROWS),
+            "later": rng.integers(9000, 90_000, ROWS),
+        }
+    )
+    truth = truth.with_columns(
+        share=(100 * col("part") / col("whole")).round(2), growth=(col("later") / col("whole") - 1).round(4)
+    )
+    holed = punch(truth, 0.1)
+    holed.write_csv("in.csv")
+    alone = holed.select(pl.sum_horizontal(pl.all().is_null()) == 1).to_series()
+    filled, truth = read(cli("impute", "in.csv", *QUICK).data).filter(alone), truth.filter(alone)
+    assert filled["share", "growth"].equals(truth["share", "growth"])
+    assert max((filled[name] / truth[name] - 1).abs().max() for name in ("part", "whole", "later")) < 0.01
+
+
+def test_a_stated_quotient_is_solved_for_its_divisor():
+    truth = homes(ROWS).select("price", size=(col("area") ** 3).cast(int)).with_columns(rate=col("price") / col("size"))
+    holed = punch(truth, skip=["price", "rate"])
+    imputer = tabfill.fit(holed, rules="rate + 1 = price / size + 1", settings={"steps": 30, "members": 1})
+    assert imputer.fill(holed).equals(truth) and imputer.report.warnings() == []

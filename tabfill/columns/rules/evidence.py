@@ -18,7 +18,7 @@ from tabfill.tables.batches import Flags, Positions
 
 FALSE_ALARM = 1e-4
 """The chance that holes scattered at random give any condition at all."""
-STRAY_SHARE = 0.005
+STRAY_SHARE = 0.01
 MOST_ANSWERS = 30
 """A column with more categories than this tells groups apart, and is no question."""
 EDGE_ROWS = 30

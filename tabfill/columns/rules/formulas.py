@@ -10,7 +10,7 @@ from msgspec import structs
 from tabfill.columns.base import Values
 from tabfill.columns.numbers import OUTLIER_RANGES, NumberColumn
 from tabfill.columns.rules.equations import LEAST_EVIDENCE, Equation, Formula, Term, members_of
-from tabfill.columns.rules.sums import guess_long_sums, guess_products_with_a_term
+from tabfill.columns.rules.sums import guess_long_sums, guess_products_with_a_term, guess_scaled_products
 from tabfill.model import gaussian
 
 MOST_TERMS = 4
@@ -28,6 +28,7 @@ def find_formulas(columns: dict[int, NumberColumn], values: Values) -> list[Form
     values = values[rng.permutation(len(values))[:20_000]]
     guesses = [*_guess(columns, values[:2000], False, rng), *_guess(columns, values[:2000], True, rng)]
     guesses += [*guess_long_sums(columns, values), *guess_products_with_a_term(columns, values)]
+    guesses += guess_scaled_products(columns, values)
     # One equation may have been found from each of its columns.
     equations = {(members_of(guess), _outline(guess)): guess for guess in guesses}.values()
     formulas = [Formula(target, equation, (None, None)) for equation in equations for target in members_of(equation)]
@@ -56,7 +57,9 @@ def _limits(column: NumberColumn, miss_share: float) -> tuple[float, float]:
 
 
 def _tolerance(column: NumberColumn) -> float:
-    return 0.51 * 10.0**-column.places + 1e-12 * max(abs(column.low), abs(column.high))
+    return 0.51 * 10.0**-column.places + (1e-6 if column.places > 5 else 1e-12) * min(
+        max(abs(column.low), abs(column.high)), 100 * (column.high - column.low)
+    )
 
 
 def _miss_share(formula: Formula, columns: dict[int, NumberColumn], values: Values) -> float:

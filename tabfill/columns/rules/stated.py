@@ -13,7 +13,9 @@ from tabfill.errors import UsageError, quoted
 from tabfill.options import Modelling, find_column, match_column
 from tabfill.tables.batches import Flags
 
-NEWTON_STEPS = 8
+NEWTON_STEPS = 30
+STORED_PRECISION = 1e-6
+"""Numbers with many decimals have often passed through single precision."""
 _COMPARISON = re.compile(r"""((?:[^<>=!'"]|'[^']*'|"[^"]*")+)(<=|>=|==|=|<|>)((?:[^<>=!'"]|'[^']*'|"[^"]*")+)""")
 
 
@@ -81,25 +83,29 @@ class StatedRule:
 
     def root(self, values: Values, place: int) -> tuple[Values, Values]:
         """The value of one column at which the residual is zero, by Newton's method, and the slope there."""
-        trial, step = values.copy(), self.difference.columns[place].resolution
-        start = self.difference.columns[place].decode(np.zeros(1))[0]
+        trial, column = values.copy(), self.difference.columns[place]
+        lowest, start, highest = column.decode(np.array([-1e6, 0, 1e6]))
         trial[:, place] = np.where(np.isnan(values[:, place]), start, values[:, place])
         with np.errstate(all="ignore"):
             for _ in range(NEWTON_STEPS):
-                residuals, moved = self.residuals(trial), trial.copy()
-                moved[:, place] += np.maximum(step, 1e-6 * np.abs(trial[:, place]))
-                slopes = (self.residuals(moved) - residuals) / (moved[:, place] - trial[:, place])
-                trial[:, place] -= residuals / slopes
-                is_settled = np.abs(residuals / slopes) < step / 100 + 1e-12 * np.abs(trial[:, place])
+                residuals, moved, before = self.residuals(trial), trial.copy(), trial[:, place].copy()
+                moved[:, place] += min(column.resolution / 100, 1e-6 * (highest - lowest)) + 1e-7 * np.abs(before)
+                slopes = (self.residuals(moved) - residuals) / (moved[:, place] - before)
+                steps = residuals / slopes
+                # A step across zero would jump the pole of a quotient or a logarithm.
+                trial[:, place] = np.maximum(before - steps, before / 10) if lowest > 0 else before - steps
+                is_settled = np.abs(steps) < column.resolution / 100 + 1e-12 * np.abs(before)
                 if not (np.isfinite(trial[:, place]) & ~is_settled).any():
                     break
-        return np.where(is_settled, trial[:, place], np.nan), slopes
+            is_near_zero = np.abs(before - steps) < column.resolution / 2
+        return np.where(is_near_zero, 0, np.where(is_settled, trial[:, place], np.nan)), slopes
 
     def is_broken(self, values: Values) -> Flags:
         residuals = self.residuals(values)
         if not self.is_equation:
             return residuals >= 0 if self.is_strict else residuals > 1e-9
-        allowed = 0.51 * self.difference.columns[next(iter(self.difference.places.values()))].resolution
+        first = next(iter(self.difference.places.values()))
+        allowed = 0.51 * self.difference.columns[first].resolution + STORED_PRECISION * (1 + np.abs(values[:, first]))
         return np.asarray(np.abs(residuals) > allowed)
 
 
@@ -135,7 +141,10 @@ class Solved(NamedTuple):
         return tuple(place for place in self.rule.members if place != self.target)
 
     def solve(self, values: Values) -> Values:
-        return self.rule.root(values, self.target)[0]
+        found, column = self.rule.root(values, self.target)[0], self.rule.difference.columns[self.target]
+        # An observed cell that breaks the rule must not make its neighbour absurd.
+        is_negative = (found < -column.resolution / 2) & (column.decode(np.array([-1e6]))[0] >= 0)
+        return np.where(is_negative, np.nan, found)
 
 
 class Stated(NamedTuple):

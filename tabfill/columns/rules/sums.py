@@ -1,7 +1,7 @@
-"""The equations that a search among a few columns misses: long sums, sums to a constant, and a product with a term."""
+"""What a search among a few columns misses: long sums, sums to a constant, and products with more to them."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -14,6 +14,8 @@ SCREENED_ROWS = 2000
 MOST_COLUMNS_IN_TRIPLES, MOST_COLUMNS_IN_PRODUCTS = 20, 40
 PRODUCT_ROWS = 40
 LEAST_HIT_SHARE = 0.9
+STEADY_RATIO = 0.02
+"""Rounding leaves a constant ratio so unsteady."""
 
 
 def guess_long_sums(columns: dict[int, NumberColumn], values: Values) -> Iterator[Equation]:
@@ -75,3 +77,27 @@ def guess_products_with_a_term(columns: dict[int, NumberColumn], values: Values)
                     if len({left, right, total, term}) == 4:
                         extra = Term(weight, (*factors, places[term]) if is_rate else (places[term],))
                         yield Term(1.0, factors), extra, Term(-1.0, (places[total],))
+
+
+def guess_scaled_products(columns: dict[int, NumberColumn], values: Values) -> Iterator[Equation]:
+    """A product or quotient times a constant, such as a percentage; also one of growth, which starts from 1 or 100."""
+    places = list(columns)
+    if len(places) > MOST_COLUMNS_IN_PRODUCTS:
+        return
+    terms = values[:SCREENED_ROWS, places]
+    terms = terms[np.argsort(np.isnan(terms).sum(axis=1), kind="stable")[:PRODUCT_ROWS]]
+    with np.errstate(all="ignore"):
+        for (left, right), start in product(combinations(range(len(places)), 2), (0, 1, 100)):
+            for rate, base in ((left, right), (right, left)) if start else ((left, right),):
+                ratios = ((terms[:, rate] + start) * terms[:, base])[:, None] / terms
+                changes = np.abs(ratios[1:] / ratios[:-1] - 1)
+                # Rows that repeat each other's values agree on any ratio.
+                is_telling = np.isfinite(changes) & (np.diff(terms[:, rate]) * np.diff(terms[:, base]) != 0)[:, None]
+                hits = (is_telling & (changes < STEADY_RATIO)).sum(axis=0)
+                for whole in np.flatnonzero(
+                    hits >= np.maximum(LEAST_EVIDENCE, LEAST_HIT_SHARE * is_telling.sum(axis=0))
+                ):
+                    factor = float(f"{np.median(ratios[np.isfinite(ratios[:, whole]), whole]):.3g}")
+                    if whole not in (rate, base) and factor == (start or factor) and (start or factor != 1):
+                        grown = (Term(start, (places[base],)),) if start else ()
+                        yield Term(1.0, (places[rate], places[base])), *grown, Term(-factor, (places[whole],))
