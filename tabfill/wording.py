@@ -16,3 +16,11 @@ def verdict(ratio: float | None) -> str:
     return next(
         (word for most, word in ((0.4, "high"), (0.75, "fair"), (UNPREDICTABLE, "low")) if ratio <= most), "none"
     )
+
+
+def some(entries: list[str], limit: int = 6, joint: str = ", ") -> str:
+    return joint.join(entries[:limit]) + (f" and {len(entries) - limit} more" if len(entries) > limit else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -64,7 +64,7 @@ def show_table(
         )
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    console.print(Text("\n" * after_another + printable(title), style="bold"))
+    console.print(Text(("\n" if after_another else "") + printable(title), style="bold"))
     console.print(table)
     for footnote in footnotes:
         console.print(Text(printable(footnote), style="dim"))

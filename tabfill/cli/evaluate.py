@@ -129,11 +129,11 @@ def evaluate(
             like = None if hiding.like is None else steps.read_sample(hiding.like, options, seed)
             methods = (profile.modelling.method,) if profile else methods
             sweeps = protocol.folds, protocol.repeats or 1, rows, features
-            design = loops.Design(
+            setup = loops.Setup(
                 methods, options, wishes, runtime, chosen, mechanism, rates, like, *sweeps, interval, seed, fitted
             )
             evaluation = loops.evaluate(
-                steps.read_sample(path, options, seed, profile), design, partial(advance, "Evaluating")
+                steps.read_sample(path, options, seed, profile), setup, partial(advance, "Evaluating")
             )
         if page:
             from tabfill.evaluation.page import render_page

@@ -108,7 +108,7 @@ def impute(
     runtime = running.start()
     from tabfill.cli import trust
     from tabfill.cli.impute_job import ImputeJob
-    from tabfill.pipeline.report import FolderReport
+    from tabfill.pipeline.folder_report import FolderReport
     from tabfill.tables.output import is_standard_output
 
     first = 0 if filling.include_original else 1

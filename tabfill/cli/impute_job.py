@@ -19,8 +19,9 @@ from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Modelling, Reading
 from tabfill.pipeline.fill import DRAW_COLUMNS, Filler, Predictor
 from tabfill.pipeline.fit import fit_model
+from tabfill.pipeline.folder_report import FolderReport
 from tabfill.pipeline.profile import Profiled
-from tabfill.pipeline.report import FolderReport, Report
+from tabfill.pipeline.report import Report
 from tabfill.pipeline.series.loading import lazy_predictor, saved_predictor
 from tabfill.pipeline.series.survey import History
 from tabfill.tables.csv.input import CsvInput
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from tabfill.model.prediction.ensemble import Ensemble
 
 
-class Outcome(NamedTuple):
+class JobResult(NamedTuple):
     report: Report | FolderReport
     manifest: Manifest | None
     """None if nothing needed a model."""
@@ -58,7 +59,7 @@ class ImputeJob:
     history: list[str]
     _fitted: FittedModel | None = None
 
-    def run(self, paths: list[str], output: str | None, advance: steps.Advance) -> Outcome:
+    def run(self, paths: list[str], output: str | None, advance: steps.Advance) -> JobResult:
         self._refuse_collisions(paths, output)
         predictor = None
         if self.model is not None:
@@ -88,7 +89,7 @@ class ImputeJob:
                 summary.write(f"{json_text(report.as_json())}\n".encode())
         if failure:
             raise failure
-        return Outcome(report, self._fitted.manifest if self._fitted else None, filler.reader.sources)
+        return JobResult(report, self._fitted.manifest if self._fitted else None, filler.reader.sources)
 
     def _refuse_collisions(self, paths: list[str], output: str | None) -> None:
         summary = self.summary

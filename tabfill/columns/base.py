@@ -48,7 +48,7 @@ TYPES: dict[str, pl.DataType] = {
 }
 
 
-class Rules(NamedTuple):
+class ReadingRules(NamedTuple):
     """How to read one column of one file."""
 
     from_text: bool
@@ -108,7 +108,7 @@ class Column(Struct, frozen=True, kw_only=True, tag_field="class"):
     stored_as: str = ""
     """The type in the typed table that the model was fitted on; empty for a CSV file."""
 
-    def read(self, series: pl.Series, rules: Rules) -> Cells:
+    def read(self, series: pl.Series, rules: ReadingRules) -> Cells:
         raise NotImplementedError
 
     def describe(self) -> str:
@@ -214,7 +214,7 @@ class UsedColumn(Column, frozen=True, kw_only=True):
         """Cells of that type, null where it cannot hold the value."""
         raise NotImplementedError
 
-    def respelled(self, series: pl.Series, rules: Rules) -> Self:
+    def respelled(self, series: pl.Series, rules: ReadingRules) -> Self:
         """This column as another file spells it."""
         return self
 
@@ -244,7 +244,7 @@ class UnusedColumn(Column, frozen=True, kw_only=True, tag="unused"):
     def describe(self) -> str:
         return WHY_UNUSED[self.reason]
 
-    def read(self, series: pl.Series, rules: Rules) -> Cells:
+    def read(self, series: pl.Series, rules: ReadingRules) -> Cells:
         if is_text(series.dtype):
             usual = (
                 NUMBER_MARKERS if self.kind in ("continuous", "date", "empty") else ALWAYS_MARKERS | DOUBTFUL_MARKERS

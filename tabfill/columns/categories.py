@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from tabfill.columns.base import Cells, Rules, UsedColumn, Values, fold, is_text
+from tabfill.columns.base import Cells, ReadingRules, UsedColumn, Values, fold, is_text
 from tabfill.tables.markers import DOUBTFUL_MARKERS, WORD_MARKERS
 
 MOST_CATEGORIES = 10_000
@@ -64,7 +64,7 @@ class CategoryColumn(UsedColumn, frozen=True, kw_only=True, tag="category"):
     def is_open(self) -> bool:
         return self.pooled
 
-    def read(self, series: pl.Series, rules: Rules) -> Cells:
+    def read(self, series: pl.Series, rules: ReadingRules) -> Cells:
         is_float = series.dtype.is_float()
         text = series.fill_nan(None).cast(pl.String).str.strip_suffix(".0") if is_float else series.cast(pl.String)
         distinct = text.drop_nulls().unique()
@@ -85,7 +85,7 @@ class CategoryColumn(UsedColumn, frozen=True, kw_only=True, tag="category"):
             names = fold(names).replace_strict(TRUTH, default=None, return_dtype=pl.Boolean)
         return names.cast(dtype, strict=False).gather(values.astype(np.intp))
 
-    def respelled(self, series: pl.Series, rules: Rules) -> Self:
+    def respelled(self, series: pl.Series, rules: ReadingRules) -> Self:
         if not self.one_spelling or not is_text(series.dtype):
             return self
         text = series.cast(pl.String)

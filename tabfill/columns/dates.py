@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from msgspec import Meta, structs
 
-from tabfill.columns.base import TYPES, Cells, Rules, UsedColumn, Values, is_text, marked, spread_out
+from tabfill.columns.base import TYPES, Cells, ReadingRules, UsedColumn, Values, is_text, marked, spread_out
 from tabfill.errors import UsageError, quoted
 from tabfill.tables.markers import NUMBER_MARKERS
 
@@ -147,7 +147,7 @@ class DateColumn(UsedColumn, frozen=True, kw_only=True, tag="date"):
     def describe(self) -> str:
         return f"{self.format}; an input, filled only with --fill-all"
 
-    def read(self, series: pl.Series, rules: Rules) -> Cells:
+    def read(self, series: pl.Series, rules: ReadingRules) -> Cells:
         return read_dates(series, rules, self.format)
 
     def encode(self, values: Values) -> list[Values]:
@@ -173,7 +173,7 @@ class DateColumn(UsedColumn, frozen=True, kw_only=True, tag="date"):
             self.stored_as or ("Time" if not has_date(self.format) else "Datetime" if "%M" in self.format else "Date")
         ]
 
-    def respelled(self, series: pl.Series, rules: Rules) -> Self:
+    def respelled(self, series: pl.Series, rules: ReadingRules) -> Self:
         if not is_text(series.dtype):
             return self
         text = series.cast(pl.String)
@@ -191,7 +191,7 @@ class DateColumn(UsedColumn, frozen=True, kw_only=True, tag="date"):
         return structs.replace(self, format=as_written(forms[0], text)) if forms else self
 
 
-def read_dates(series: pl.Series, rules: Rules, form: str) -> Cells:
+def read_dates(series: pl.Series, rules: ReadingRules, form: str) -> Cells:
     if series.dtype in (pl.Date, pl.Datetime, pl.Time):
         values = to_seconds(series)
         holes = np.isnan(values)

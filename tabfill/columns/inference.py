@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from tabfill.columns import amounts, base, dates, detection, identifiers, numbers, ordinal, people
-from tabfill.columns.base import Column, Rules, UnusedColumn, Values
+from tabfill.columns.base import Column, ReadingRules, UnusedColumn, Values
 from tabfill.columns.categories import CategoryColumn, count_words, frequent_enough, why_marker_is_a_value
 from tabfill.columns.numbers import CodeColumn, NumberColumn
 from tabfill.columns.spelling import Spelling, format_numbers, learn_spelling, parse_numbers
@@ -28,7 +28,7 @@ class Evidence:
 
     name: str
     series: pl.Series
-    rules: Rules
+    rules: ReadingRules
     wanted_kind: str | None = None
     bounds: tuple[float | None, float | None] = (None, None)
     doubt: TabfillError | None = None

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from msgspec import Meta, structs
 
-from tabfill.columns.base import TYPES, Cells, Rules, UsedColumn, Values, is_text, marked
+from tabfill.columns.base import TYPES, Cells, ReadingRules, UsedColumn, Values, is_text, marked
 from tabfill.columns.detection import DetectionLimit
 from tabfill.columns.guesses import refine_guesses
 from tabfill.columns.scales import Circular, Linear, Logarithmic, Scale
@@ -35,7 +35,7 @@ LARGEST = 1e150
 """Beyond this, squares overflow."""
 
 
-def read_numbers(series: pl.Series, rules: Rules, spelling: Spelling) -> Cells:
+def read_numbers(series: pl.Series, rules: ReadingRules, spelling: Spelling) -> Cells:
     """Every cell's number, infinities and sentinels included."""
     if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
         # A narrow float means the short decimal that it prints as.
@@ -72,7 +72,7 @@ class SpelledColumn(UsedColumn, frozen=True, kw_only=True):
     values: tuple[float, ...] = ()
     """Every value, if fills are chosen among them."""
 
-    def respelled(self, series: pl.Series, rules: Rules) -> Self:
+    def respelled(self, series: pl.Series, rules: ReadingRules) -> Self:
         if not is_text(series.dtype):
             return self
         usual = structs.replace(self.spelling, decimal=rules.reading.decimal or self.spelling.decimal)
@@ -156,7 +156,7 @@ class NumberColumn(SpelledColumn, frozen=True, kw_only=True, tag="number"):
             )
         return "; ".join(notes)
 
-    def read(self, series: pl.Series, rules: Rules) -> Cells:
+    def read(self, series: pl.Series, rules: ReadingRules) -> Cells:
         values, holes = read_numbers(series, rules, self.spelling)
         values[np.abs(values) > LARGEST] = np.nan
         if self.detection and len(rows := np.flatnonzero(np.isnan(values) & ~holes)):
@@ -264,7 +264,7 @@ class CodeColumn(SpelledColumn, frozen=True, kw_only=True, tag="code"):
     def is_open(self) -> bool:
         return self.pooled
 
-    def read(self, series: pl.Series, rules: Rules) -> Cells:
+    def read(self, series: pl.Series, rules: ReadingRules) -> Cells:
         numbers, holes = read_numbers(series, rules, self.spelling)
         order = np.argsort(self.values)
         codes = order[np.searchsorted(np.array(self.values)[order], numbers).clip(max=len(order) - 1)]

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from tabfill.columns.base import Cells, Rules, UnusedColumn, Values, is_scalar
+from tabfill.columns.base import Cells, ReadingRules, UnusedColumn, Values, is_scalar
+from tabfill.columns.decimal_marks import DecimalMark, decimal_marks
 from tabfill.columns.numbers import LARGEST, NumberColumn, SpelledColumn, read_numbers
-from tabfill.columns.schema import DecimalMark, Grid, Schema, decimal_marks, join_cells, rules_for
+from tabfill.columns.schema import Grid, Schema, join_cells, reading_rules
 from tabfill.columns.spelling import doubtful_mark
 from tabfill.errors import TabfillError, listed, quoted
 from tabfill.options import Reading, match_column
@@ -42,7 +43,7 @@ class SchemaReader:
         claimed = set(self.sources)
         self.others = {name: known.get(name) for name in names if name not in claimed}
         """The file's columns that pass through, with what the model knows of each."""
-        self._rules = rules_for(
+        self._rules = reading_rules(
             False, self.reading, schema.names + [name for name, column in self.others.items() if column is None]
         )
 
@@ -91,6 +92,12 @@ class SchemaReader:
         column = self.columns[index]
         return column.read(cells, self._rules[column.name]._replace(from_text=True)).holes
 
+    def holes_of(self, rows: Rows, name: str) -> Flags:
+        if name in self.others:
+            return self.other_holes(rows, name)
+        column = self.columns[self.sources.index(name)]
+        return column.read(rows.column(name), self.rules(column.name, rows.from_text)).holes
+
     def other_holes(self, rows: Rows, name: str) -> Flags:
         column = self.others[name] or _stranger(name)
         return column.read(rows.column(name), self._rules[column.name]._replace(from_text=rows.from_text)).holes
@@ -104,7 +111,7 @@ class SchemaReader:
         dtype = rows.column(name).dtype
         return self.columns[index].type_for_empty(dtype) if name in rows.empty_columns else dtype
 
-    def rules(self, name: str, from_text: bool) -> Rules:
+    def rules(self, name: str, from_text: bool) -> ReadingRules:
         return self._rules[name]._replace(from_text=from_text)
 
     def fork(self) -> "SchemaReader":

@@ -135,7 +135,8 @@ def _parse_dressed(text: pl.Series, spelling: Spelling) -> Values:
     size = pl.concat_str(digits, "power", ignore_nulls=True).cast(pl.Float64, strict=False)
     negative = pl.coalesce("open", "sign", "late_sign", "last_sign").is_in(["(", "-", "−"]).fill_null(False)
     valid = body.str.contains(_body_pattern(spelling.decimal)) & (pl.col("open").is_null() == pl.col("close").is_null())
-    valid &= unit.is_in([(spelling.prefix + spelling.suffix).strip(), *[""] * ("%" not in spelling.suffix)])
+    own_unit = (spelling.prefix + spelling.suffix).strip()
+    valid &= unit.is_in([own_unit] if "%" in own_unit else [own_unit, ""])
     numbers = _parts(distinct).select(pl.when(valid).then(pl.when(negative).then(-size).otherwise(size))).to_series()
     # An accountant's zero is a dash after the currency sign.
     numbers = numbers.set(distinct.str.contains(rf"^\s*(?:{_UNIT})\s*-\s*$"), 0.0)

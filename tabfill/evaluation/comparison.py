@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from tabfill.columns.base import fold, is_scalar
+from tabfill.columns.learning import learn_schema
 from tabfill.columns.reader import SchemaReader
-from tabfill.columns.schema import Schema, learn_schema
+from tabfill.columns.schema import Schema
 from tabfill.errors import TabfillError, listed
 from tabfill.evaluation.protocol import Evaluation, Exhibit
 from tabfill.evaluation.scores import Compared, average, comparable, score

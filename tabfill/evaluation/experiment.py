@@ -78,7 +78,7 @@ class Experiment:
     reader: SchemaReader
     holes: Flags
     hidden: Flags
-    believed: Flags
+    is_inlier: Flags
     """Cells other than outliers, which would make the mean a straw man."""
     reading: Reading
     label: str | None
@@ -119,10 +119,10 @@ class Experiment:
         filler, edits = self._fill(predictor, rows, interval)
         seconds, filled = time.perf_counter() - started, self._read(rows, edits)
         hidden, compared = dict(zip((column.name for column in self.reader.columns), self.hidden.T, strict=True)), []
-        believed = dict(zip(hidden, self.believed.T, strict=True))
+        is_inlier = dict(zip(hidden, self.is_inlier.T, strict=True))
         for name, true in self.true_columns.items():
             here = hidden[name][scored] & true.filter(scored).is_not_null().to_numpy()
-            seen = true.filter(learned & ~hidden[name] & believed[name]).drop_nulls()
+            seen = true.filter(learned & ~hidden[name] & is_inlier[name]).drop_nulls()
             places = np.flatnonzero(scored)[here]
             compared.append(Compared(name, true.gather(places), filled[name].filter(here), seen, true, places))
             hidden[name] = here

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from tabfill.columns.base import UnusedColumn
+from tabfill.columns.learning import learn_schema
 from tabfill.columns.reader import SchemaReader
-from tabfill.columns.schema import Grid, Schema, inliers, learn_schema
+from tabfill.columns.schema import Grid, Schema, inliers
 from tabfill.errors import TabfillError, UsageError, quoted
 from tabfill.evaluation.masks import Field
 from tabfill.options import Modelling, Reading, find_columns, match_column

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from tabfill.columns.learning import learn_schema
 from tabfill.columns.reader import SchemaReader
-from tabfill.columns.schema import Grid, learn_schema
+from tabfill.columns.schema import Grid
 from tabfill.columns.typing import type_rows
 from tabfill.evaluation import RUN_MECHANISMS, masks, series
 from tabfill.evaluation.hiding import holes_like, make_field, plain_reader, touchable_columns

@@ -12,8 +12,9 @@ from msgspec import structs
 
 from tabfill.checkpoint.manifest import FittedModel
 from tabfill.columns.base import fold
+from tabfill.columns.learning import learn_schema
 from tabfill.columns.reader import SchemaReader
-from tabfill.columns.schema import Grid, Schema, learn_schema
+from tabfill.columns.schema import Grid, Schema
 from tabfill.errors import TabfillError, UsageError
 from tabfill.evaluation import ALL_METHODS, BASELINES, SERIES_BASELINES, masks, series
 from tabfill.evaluation.downstream import Downstream, label_classes
@@ -29,7 +30,7 @@ TEST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Design:
+class Setup:
     methods: tuple[str, ...]
     reading: Reading
     modelling: Modelling
@@ -66,23 +67,23 @@ class Evaluation:
     swept: list[str] = field(default_factory=list)
 
 
-def evaluate(table: Rows, design: Design, progress: Callable[[float], None]) -> Evaluation:
-    sweeps = {"rate": design.rates, "rows": design.rows, "features": design.features}
+def evaluate(table: Rows, setup: Setup, progress: Callable[[float], None]) -> Evaluation:
+    sweeps = {"rate": setup.rates, "rows": setup.rows, "features": setup.features}
     evaluation = Evaluation(swept=[key for key, values in sweeps.items() if len(values) > 1])
-    settings = list(product(design.rows or [None], design.features or [None], design.rates or [None]))
-    total, done = len(settings) * design.repeats * (design.folds or 1) * len(design.methods), 0
+    settings = list(product(setup.rows or [None], setup.features or [None], setup.rates or [None]))
+    total, done = len(settings) * setup.repeats * (setup.folds or 1) * len(setup.methods), 0
 
     def advance(share: float) -> None:
         progress((done + share) / total)
 
     # Every setting is set up first, so that one out of reach fails before any training.
     for rows, features, rate in settings[1:]:
-        _make_experiment(table, design, rows, features, rate, 0, [])
+        _make_experiment(table, setup, rows, features, rate, 0, [])
     for rows, features, rate in settings:
-        runs: dict[str, list[Figures]] = {method: [] for method in design.methods}
-        for repeat in range(design.repeats):
-            experiment, facts = _make_experiment(table, design, rows, features, rate, repeat, evaluation.notes)
-            for method, outcome, curves in _run_experiment(experiment, design, repeat, advance):
+        runs: dict[str, list[Figures]] = {method: [] for method in setup.methods}
+        for repeat in range(setup.repeats):
+            experiment, facts = _make_experiment(table, setup, rows, features, rate, repeat, evaluation.notes)
+            for method, outcome, curves in _run_experiment(experiment, setup, repeat, advance):
                 runs[method].append({"method": method, **facts, **outcome.figures})
                 done += 1
                 progress(done / total)
@@ -92,7 +93,7 @@ def evaluate(table: Rows, design: Design, progress: Callable[[float], None]) -> 
                 )
                 evaluation.curves.setdefault(method, list(curves))
         evaluation.results += [average(figures) | {"runs": len(figures)} for figures in runs.values() if figures]
-    if design.modelling.label is not None and any(result.get("auroc") is None for result in evaluation.results):
+    if setup.modelling.label is not None and any(result.get("auroc") is None for result in evaluation.results):
         evaluation.notes.append(
             "some scores of the label are missing: it needs 2 to 100 classes among both the training and the test rows"
         )
@@ -101,106 +102,106 @@ def evaluate(table: Rows, design: Design, progress: Callable[[float], None]) -> 
 
 def _make_experiment(
     table: Rows,
-    design: Design,
+    setup: Setup,
     rows: int | None,
     features: int | None,
     rate: float | None,
     repeat: int,
     notes: list[str],
 ) -> tuple[Experiment, Figures]:
-    rng = np.random.default_rng([design.seed, repeat])
+    rng = np.random.default_rng([setup.seed, repeat])
     if rows is not None:
         if rows > table.frame.height:
             raise UsageError(f"--rows {rows:,} is more than the {table.frame.height:,} rows at hand")
         table = table.take(rng.permutation(table.frame.height) < rows)
-    if (design.folds or 1) > table.frame.height:
+    if (setup.folds or 1) > table.frame.height:
         raise TabfillError(f"the input has too few rows to evaluate on: {table.frame.height}")
-    if design.model:
-        schema = design.model.manifest.profile.schema
-        reader = SchemaReader(schema, table.frame.columns, design.reading, design.model.manifest.profile.reading, {})
+    if setup.model:
+        schema = setup.model.manifest.profile.schema
+        reader = SchemaReader(schema, table.frame.columns, setup.reading, setup.model.manifest.profile.reading, {})
     else:
-        learned = learn_schema(table, design.reading, design.modelling)
+        learned = learn_schema(table, setup.reading, setup.modelling)
         schema = learned.schema
         if features is not None:
-            schema = _fewer_columns(table, design, [column.name for column in schema.used], features, rng)
-        reader = plain_reader(schema, design.reading)
+            schema = _fewer_columns(table, setup, [column.name for column in schema.used], features, rng)
+        reader = plain_reader(schema, setup.reading)
         notes += [note for note in learned.notes + fit_warnings(schema) if note not in notes]
-    grid, touchable = reader.read(table), touchable_columns(reader, design.columns, schema.label, with_dates=False)
-    ordering = _find_ordering(reader, table, grid, design)
+    grid, touchable = reader.read(table), touchable_columns(reader, setup.columns, schema.label, with_dates=False)
+    ordering = _find_ordering(reader, table, grid, setup)
     if ordering:
         touchable &= ~ordering.is_key(reader)
     cells = make_field(reader, grid, touchable)
     # Sentinels and stray words are no truth to score against.
     is_number = np.array([column.scale_name is not None for column in reader.columns])
-    believed = ~(np.isnan(cells.values) & is_number)
-    cells = cells._replace(hideable=cells.hideable & believed)
+    is_inlier = ~(np.isnan(cells.values) & is_number)
+    cells = cells._replace(hideable=cells.hideable & is_inlier)
     own_holes = grid.holes & touchable
-    is_prescribed = design.mechanism or design.rates or design.rows or design.features
-    if design.like is not None:
-        patterns = holes_like(design.like, design.reading, reader.sources)
+    is_prescribed = setup.mechanism or setup.rates or setup.rows or setup.features
+    if setup.like is not None:
+        patterns = holes_like(setup.like, setup.reading, reader.sources)
         mechanism, hidden = "like", masks.copy_patterns(cells.hideable, patterns, rate, rng)
     elif not is_prescribed and (own_holes & cells.hideable.any(axis=0)).any():
         mechanism, hidden = "own patterns", series.own_patterns(cells.hideable, own_holes, ordering, rng)
     else:
-        mechanism, rate = design.mechanism or "mcar", masks.DEFAULT_RATE if rate is None else rate
+        mechanism, rate = setup.mechanism or "mcar", masks.DEFAULT_RATE if rate is None else rate
         hidden = series.choose_cells(cells, mechanism, ordering, rate, rng)
     if not hidden.any():
         raise TabfillError("the input has too few observed cells to hide any; raise --rate")
     rate = round(hidden.sum() / cells.hideable.sum(), 4).item() if rate is None else rate
-    count, label = sum(column.name != schema.label for column in reader.columns), None if design.model else schema.label
+    count, label = sum(column.name != schema.label for column in reader.columns), None if setup.model else schema.label
     facts = {"rate": rate, "mechanism": mechanism, "rows": table.frame.height, "features": count}
-    return Experiment(table, reader, grid.holes, hidden, believed, design.reading, label, ordering), facts
+    return Experiment(table, reader, grid.holes, hidden, is_inlier, setup.reading, label, ordering), facts
 
 
-def _find_ordering(reader: SchemaReader, table: Rows, grid: Grid, design: Design) -> series.Ordering | None:
-    if design.model:
-        keys = design.model.manifest.context.keys if design.model.manifest.context else None
+def _find_ordering(reader: SchemaReader, table: Rows, grid: Grid, setup: Setup) -> series.Ordering | None:
+    if setup.model:
+        keys = setup.model.manifest.context.keys if setup.model.manifest.context else None
     else:
-        keys = series.keys_of(reader, table, grid, design.reading, design.modelling)
-    named = [name for name in design.methods if name in SERIES_BASELINES and design.methods != ALL_METHODS]
+        keys = series.keys_of(reader, table, grid, setup.reading, setup.modelling)
+    named = [name for name in setup.methods if name in SERIES_BASELINES and setup.methods != ALL_METHODS]
     if named and keys is None:
         raise TabfillError(f"{named[0]} needs a time or groups, and none were found; give --time or --by")
     return series.read_ordering(reader, keys, [table]) if keys else None
 
 
-def _fewer_columns(table: Rows, design: Design, used: list[str], count: int, rng: np.random.Generator) -> Schema:
+def _fewer_columns(table: Rows, setup: Setup, used: list[str], count: int, rng: np.random.Generator) -> Schema:
     if count > len(used):
         raise UsageError(f"--features {count:,} is more than the {len(used):,} usable columns")
     dropped = tuple(used[index] for index in rng.permutation(len(used))[count:])
     return learn_schema(
-        table, design.reading, structs.replace(design.modelling, ignore=design.modelling.ignore + dropped)
+        table, setup.reading, structs.replace(setup.modelling, ignore=setup.modelling.ignore + dropped)
     ).schema
 
 
 def _run_experiment(
-    experiment: Experiment, design: Design, repeat: int, progress: Callable[[float], None]
+    experiment: Experiment, setup: Setup, repeat: int, progress: Callable[[float], None]
 ) -> Iterator[tuple[str, Outcome, tuple[list[tuple[int, float, float]], ...]]]:
-    count, seed = experiment.truth.frame.height, design.seed + repeat
-    order, everything = np.random.default_rng([design.seed, repeat, 1]).permutation(count), np.ones(count, bool)
-    if design.folds and experiment.ordering:
-        order = series.folds_of(experiment.ordering, design.folds, np.random.default_rng([design.seed, repeat, 1]))
-    methods = [name for name in design.methods if experiment.ordering or name not in SERIES_BASELINES]
+    count, seed = experiment.truth.frame.height, setup.seed + repeat
+    order, everything = np.random.default_rng([setup.seed, repeat, 1]).permutation(count), np.ones(count, bool)
+    if setup.folds and experiment.ordering:
+        order = series.folds_of(experiment.ordering, setup.folds, np.random.default_rng([setup.seed, repeat, 1]))
+    methods = [name for name in setup.methods if experiment.ordering or name not in SERIES_BASELINES]
     ignored = tuple(name for name, column in experiment.reader.others.items() if column and column.reason == "ignored")
-    modelling = structs.replace(design.modelling, ignore=ignored)
-    for part in range(design.folds or 1):
-        is_test = order % design.folds == part if design.folds else order < TEST_SHARE * count
-        learned, scored = (~is_test, is_test) if design.folds else (everything, everything)
+    modelling = structs.replace(setup.modelling, ignore=ignored)
+    for part in range(setup.folds or 1):
+        is_test = order % setup.folds == part if setup.folds else order < TEST_SHARE * count
+        learned, scored = (~is_test, is_test) if setup.folds else (everything, everything)
         downstream = None
         if experiment.label is not None:
             classes = _classes(experiment, experiment.label)
-            downstream = Downstream(experiment.true_columns, classes, is_test, seed, design.runtime.workers)
+            downstream = Downstream(experiment.true_columns, classes, is_test, seed, setup.runtime.workers)
         rows = experiment.without_labels(is_test).take(learned)
         for method in methods:
             started = time.perf_counter()
-            if design.model:
-                predictor, curves = saved_contender(design.model, design.runtime)
+            if setup.model:
+                predictor, curves = saved_contender(setup.model, setup.runtime)
             else:
                 predictor, curves = fit_method(
-                    method, rows, design.reading, modelling, seed, design.runtime, progress, experiment.ordering
+                    method, rows, setup.reading, modelling, seed, setup.runtime, progress, experiment.ordering
                 )
             fitting = time.perf_counter() - started
             outcome = experiment.run(
-                predictor, learned, scored, None if method in BASELINES else design.interval, seed, downstream
+                predictor, learned, scored, None if method in BASELINES else setup.interval, seed, downstream
             )
             outcome.figures["seconds"] += fitting
             yield method, outcome, curves

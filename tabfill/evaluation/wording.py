@@ -102,7 +102,7 @@ def text_tables(results: list[Figures], interval: float) -> list[TextTable]:
     }
     later |= {"L1": ("congeniality_l1", ".3f"), "L2": ("congeniality_l2", ".3f")}
     return [
-        _columns_table(best, f" at a rate of {first['rate']:g}" * (share == "cells")),
+        _columns_table(best, f" at a rate of {first['rate']:g}" if share == "cells" else ""),
         *_results_table(
             f"Overall, with {share} hidden {how}{runs}",
             results,

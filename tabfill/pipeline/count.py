@@ -3,12 +3,13 @@
 import numpy as np
 import polars as pl
 
+from tabfill.columns import schema
 from tabfill.columns.base import UnusedColumn, Values, marked
 from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.people import may_be_quoted
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.rules.stated import Stated
-from tabfill.columns.schema import Grid
+from tabfill.columns.schema import AnyUsedColumn, Grid
 from tabfill.pipeline.plan import Plan
 from tabfill.pipeline.report import REASONS, Report, Sighting, Tally
 from tabfill.tables.batches import Edits, Flags, Rows
@@ -47,15 +48,17 @@ def count_input(
             tally.out_of_range += int((real & ((values < column.low) | (values > column.high))).sum())
 
 
-def count_given(report: Report, given: Edits, stated: Stated, observed: Values) -> None:
-    """The fills that needed no model, and the rows that break a user's rule."""
+def count_given(report: Report, given: Edits) -> None:
     for name, (rows, _) in given.cells.items():
         tally = report.tallies[name]
         tally.missing, tally.filled, tally.exact = (
             count + len(rows) for count in (tally.missing, tally.filled, tally.exact)
         )
+
+
+def count_broken_rules(report: Report, stated: Stated, columns: list[AnyUsedColumn], grid: Grid) -> None:
     for rule in stated.rules:
-        report.broken_rules[rule.text] += int(rule.is_broken(observed).sum())
+        report.broken_rules[rule.text] += int(rule.is_broken(schema.inliers(columns, grid.values)).sum())
 
 
 def count_fills(report: Report, reader: SchemaReader, plan: Plan, edits: Edits) -> None:

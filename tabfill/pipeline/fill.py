@@ -11,14 +11,14 @@ import polars as pl
 from tabfill.checkpoint.manifest import Profile
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.rules.stated import parse_stated
-from tabfill.columns.schema import Grid, inliers, rules_for
+from tabfill.columns.schema import Grid
 from tabfill.context.description import describe_model_context
 from tabfill.errors import TabfillError, listed
 from tabfill.model.fills import MatrixFiller
 from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Reading, find_columns, match_column
 from tabfill.pipeline import predict
-from tabfill.pipeline.count import count_fills, count_given, count_input
+from tabfill.pipeline.count import count_broken_rules, count_fills, count_given, count_input
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.given import GivenFills
 from tabfill.pipeline.plan import Plan, is_left_as_ticked, plan_fill
@@ -75,7 +75,9 @@ class Filler(Generic[Model]):
         self._chosen = set(find_columns(filling.columns, names) or names)
         self._stated = parse_stated(profile.modelling, profile.schema.used)
         self._reconciler = profile.constraints and Reconciler(profile, profile.constraints, self._stated, filling)
-        self._given = self._given_fills(reading.with_stored(profile.reading))
+        has_one_hot = bool(profile.constraints and profile.constraints.one_hot)
+        self._is_scored = has_one_hot or filling.interval is not None or filling.min_confidence is not None
+        self._given = self._given_fills()
         self._closed = [self._why_closed(place) for place in range(len(self.reader.columns))]
         places = {source: place for place, source in enumerate(self.reader.sources)}
         self._fillable = {name: places[name] for name in names if name in places and not self._closed[places[name]]}
@@ -102,7 +104,7 @@ class Filler(Generic[Model]):
         """Read the rows that may inform each other. A stream has no `batches`, and is read as it is filled."""
 
         def labelled(parts: Iterable[Rows]) -> Iterator[Rows]:
-            given = self._given_fills(self.reader.reading)
+            given = self._given_fills()
             return (given.apply(rows)[0] for rows in parts)
 
         if self._survey:
@@ -126,12 +128,8 @@ class Filler(Generic[Model]):
         grid, plan = self._read(self.reader, rows)
         if question.draw <= 1:
             count_input(self.report, self.reader, rows, grid, plan.values, self._chosen)
-            count_given(
-                self.report,
-                given,
-                self._stated,
-                inliers(plan.columns, grid.values) if self._stated.rules else grid.values,
-            )
+            count_given(self.report, given)
+            count_broken_rules(self.report, self._stated, plan.columns, grid)
         answers = self._survey.answers(rows, question) if self._survey else NO_ANSWERS
         answers = answers._replace(given=given)
         rest, seasonal = answers.rest_of(plan), self.predictor.profile.seasonal
@@ -142,11 +140,9 @@ class Filler(Generic[Model]):
     def _finish_fill(self, rows: Rows, plan: Plan, answers: Answers, rest: Plan, model: MatrixFiller | None) -> Edits:
         completed = predict.certain(plan)
         if model is not None:
-            filling, constraints = self._filling, self.predictor.profile.constraints
-            is_scored = (filling.interval, filling.min_confidence) != (None, None) or bool(
-                constraints and constraints.one_hot
+            completed = predict.best_guesses(
+                rest, self._encoding, model, self.predictor.runtime, self._filling, self._is_scored
             )
-            completed = predict.best_guesses(rest, self._encoding, model, self.predictor.runtime, filling, is_scored)
             unseen = unseen_rows(plan.columns, self.predictor.profile.seasonal, plan.values)
             completed = with_wider_intervals(rest, unseen, completed)
         plan, completed = self._reconcile(*answers.merge(plan, completed), None)
@@ -184,18 +180,8 @@ class Filler(Generic[Model]):
         empty |= {name: self.reader.other_holes(rows, name) for name in self.reader.others if rows.from_text}
         return Edits(emptying(empty, types).cells, after=edits.after)
 
-    def _given_fills(self, reading: Reading) -> GivenFills:
-        profile = self.predictor.profile
-
-        def source(name: str) -> str | None:
-            found = match_column(name, self._names)
-            return found if found in self._chosen else None
-
-        constants = {at: text for name, text in profile.modelling.constants.items() if (at := source(name))}
-        rules = (
-            rules_for(False, reading, list(dict.fromkeys([*self._names, *profile.schema.names]))) if constants else {}
-        )
-        return GivenFills([at for name in profile.filled_down if (at := source(name))], constants, rules)
+    def _given_fills(self) -> GivenFills:
+        return GivenFills.of_model(self.predictor.profile, self.reader, self._names, self._chosen)
 
     def _why_closed(self, place: int) -> str | None:
         column, source, profile = self.reader.columns[place], self.reader.sources[place], self.predictor.profile

@@ -6,9 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from tabfill.columns.base import Rules, UnusedColumn, is_text
+from tabfill.checkpoint.manifest import Profile
+from tabfill.columns.base import is_text
+from tabfill.columns.reader import SchemaReader
 from tabfill.columns.spelling import looks_numeric
 from tabfill.errors import UsageError, quoted
+from tabfill.options import match_column
 from tabfill.tables.batches import Edits, Flags, Rows
 
 LEFTMOST = 3
@@ -59,19 +62,32 @@ def _blanks(cells: pl.Series) -> Flags:
 class GivenFills:
     """For the batches of one table, in order."""
 
-    def __init__(self, filled_down: list[str], constants: Mapping[str, str], rules: Mapping[str, Rules]) -> None:
+    def __init__(
+        self, filled_down: list[str], constants: Mapping[str, str] = {}, reader: SchemaReader | None = None
+    ) -> None:
+        """The reader tells which cells are the holes that constants fill."""
         self.names = [*filled_down, *constants]
-        self._filled_down, self._constants, self._rules = filled_down, constants, rules
+        self._filled_down, self._constants, self._reader = filled_down, constants, reader
         self._last_labels: dict[str, pl.Series] = {}
+
+    @classmethod
+    def of_model(cls, profile: Profile, reader: SchemaReader, names: list[str], chosen: set[str]) -> "GivenFills":
+        """For a file with these columns, of which some may be filled."""
+        sources = {
+            name: match_column(name, names) or "" for name in (*profile.filled_down, *profile.modelling.constants)
+        }
+        constants = {
+            sources[name]: text for name, text in profile.modelling.constants.items() if sources[name] in chosen
+        }
+        return cls([sources[name] for name in profile.filled_down if sources[name] in chosen], constants, reader)
 
     def apply(self, rows: Rows) -> tuple[Rows, Edits]:
         if not self.names:
             return rows, Edits()
         edits = Edits({name: self._carry_down(rows, name) for name in self._filled_down})
         for name, text in self._constants.items():
-            cells = rows.column(name)
-            rules = self._rules[name]._replace(from_text=rows.from_text)
-            holes = np.flatnonzero(UnusedColumn(name=name, kind="text", reason="ignored").read(cells, rules).holes)
+            assert self._reader is not None
+            cells, holes = rows.column(name), np.flatnonzero(self._reader.holes_of(rows, name))
             edits.cells[name] = holes, _typed(name, text, cells.dtype).gather(np.zeros(len(holes), np.intp))
         return replace(rows, frame=edits.apply(rows.frame), empty_columns=rows.empty_columns - set(self.names)), edits
 

@@ -6,10 +6,12 @@ from msgspec import structs
 
 from tabfill.checkpoint.manifest import Profile
 from tabfill.columns.base import Values
+from tabfill.columns.learning import learn_schema
+from tabfill.columns.reader import SchemaReader
 from tabfill.columns.rules.evidence import find_structural_holes
 from tabfill.columns.rules.relations import find_rules
 from tabfill.columns.rules.stated import parse_stated
-from tabfill.columns.schema import inliers, learn_schema, rules_for
+from tabfill.columns.schema import inliers
 from tabfill.model.methods.registry import METHODS
 from tabfill.options import Modelling, Reading, find_column, find_columns
 from tabfill.pipeline.given import GivenFills, find_block_labels
@@ -38,7 +40,10 @@ def profile_table(
     labels = [name for name in find_block_labels(sample) if name not in settled] if is_whole else []
     filled_down = list(dict.fromkeys([*find_columns(modelling.fill_down, names), *labels]))
     # In a sample, the row above is not the file's.
-    sample, _ = GivenFills(filled_down if is_whole else [], constants, rules_for(False, reading, names)).apply(sample)
+    sample, _ = GivenFills(filled_down if is_whole else []).apply(sample)
+    if constants:
+        reader = SchemaReader(learn_schema(sample, reading, modelling).schema, names, reading, Reading(), {})
+        sample, _ = GivenFills([], constants, reader).apply(sample)
     learned = learn_schema(sample, reading, modelling, METHODS[modelling.method].takes_label)
     used, label = learned.schema.used, learned.schema.label
     values = inliers(used, learned.grid.values)

@@ -8,6 +8,7 @@ from tabfill.context.description import describe_model_context
 from tabfill.errors import CheckFailed, quoted
 from tabfill.tables.batches import is_nameless
 from tabfill.tables.copied import CopiedLines
+from tabfill.wording import counted, some
 
 REASONS = {
     "does_not_apply": "the column does not apply to these rows (--fill-all fills them)",
@@ -79,7 +80,7 @@ class Tally:
 
     def describe_left(self, reason: str, is_counted: bool) -> str:
         count = f" ({self.left[reason]:,})" if is_counted else ""
-        where = f" where {_some(self.conditions, 2, ' or ')}" if reason == "does_not_apply" and self.conditions else ""
+        where = f" where {some(self.conditions, 2, ' or ')}" if reason == "does_not_apply" and self.conditions else ""
         return quoted(self.name) + count + where
 
     @property
@@ -97,17 +98,9 @@ def sentinel_warnings(codes: dict[str, list[float]]) -> list[str]:
     found = {name: [f"{value:.12g}" for value in values] for name, values in codes.items() if values}
     if not found:
         return []
-    where = _some([f"{'/'.join(values)} in {quoted(name)}" for name, values in found.items()], 8)
+    where = some([f"{'/'.join(values)} in {quoted(name)}" for name, values in found.items()], 8)
     remedy = f"--na {next(iter(found.values()))[0]} makes one a hole"
     return [f"these look like codes for a hole, and are kept but hidden from the model: {where}; {remedy}"]
-
-
-def _some(entries: list[str], limit: int = 6, joint: str = ", ") -> str:
-    return joint.join(entries[:limit]) + (f" and {len(entries) - limit} more" if len(entries) > limit else "")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 @dataclass
@@ -139,13 +132,13 @@ class Report:
                     f"like {quoted(tally.unseen.example)}" if tally.unseen.example else f"as in row {tally.unseen.row}"
                 )
                 hint = " (if its letters are wrong, give --encoding)" if self.encoding_is_assumed else ""
-                words = f"has {_count(tally.unseen.count, 'cell')} of new categories, {example}{hint}"
+                words = f"has {counted(tally.unseen.count, 'cell')} of new categories, {example}{hint}"
                 signs["new_categories"] = tally.unseen.count, words
             if not is_key and (tally.outliers.count or tally.out_of_range > max(4, 0.05 * self.rows)):
-                words = f"has {_count(tally.out_of_range, 'value')} outside the fitted range"
+                words = f"has {counted(tally.out_of_range, 'value')} outside the fitted range"
                 signs["out_of_range"] = tally.out_of_range, words
             if (unreadable := tally.unreadable.count) > self.rows / 2:
-                signs["unreadable"] = unreadable, f"has {_count(unreadable, 'cell')} that cannot be read"
+                signs["unreadable"] = unreadable, f"has {counted(unreadable, 'cell')} that cannot be read"
             share, usual = tally.missing / max(1, self.rows), tally.usual_hole_share
             if usual is not None and (share - usual > 0.5 or share == 1) and self.rows >= (3 if share == 1 else 10):
                 signs["suddenly_empty"] = tally.missing, f"is {share:.0%} empty, against {usual:.0%} at fit"
@@ -160,10 +153,10 @@ class Report:
         for reason, why in REASONS.items():
             left = [tally for tally in columns if tally.left[reason]]
             if left and reason not in ASKED_FOR:
-                where = _some([tally.describe_left(reason, len(left) > 1) for tally in left])
-                lines.append(f"{_count(sum(tally.left[reason] for tally in left), 'hole')} left in {where}: {why}")
+                where = some([tally.describe_left(reason, len(left) > 1) for tally in left])
+                lines.append(f"{counted(sum(tally.left[reason] for tally in left), 'hole')} left in {where}: {why}")
         for rule, count in (+self.broken_rules).items():
-            lines.append(f"the rule {quoted(rule, 200)} is broken by {_count(count, 'observed row')}, left unchanged")
+            lines.append(f"the rule {quoted(rule, 200)} is broken by {counted(count, 'observed row')}, left unchanged")
         lines += sentinel_warnings({tally.name: list(+tally.sentinels) for tally in columns})
         sorts = {
             "unreadable": "cannot be read as their column's kind",
@@ -172,7 +165,7 @@ class Report:
         for sort, what in list(sorts.items())[: 1 if self.has_history else 2]:
             seen = [(tally.name, getattr(tally, sort)) for tally in columns if getattr(tally, sort).count]
             if seen:
-                examples = _some([first.describe(name) for name, first in seen], 4)
+                examples = some([first.describe(name) for name, first in seen], 4)
                 total = sum(first.count for _, first in seen)
                 lines.append(
                     f"cells that {what} are kept, and hidden from the model ({total:,} in all): "
@@ -180,12 +173,12 @@ class Report:
                 )
         if self.out_of_season:
             lines.append(
-                f"{_count(self.out_of_season, 'fill')} at a time of year that the model never saw had no neighbours to "
-                "go on, and may be far off; fit on a whole year, or give recent rows to a series model with --history"
+                f"{counted(self.out_of_season, 'fill')} at a time of year that the model never saw had no neighbours "
+                "to go on, and may be far off; fit on a whole year, or give a series model its --history"
             )
         if drift := self.drift():
             lines.append(
-                "the file has drifted from the model's history: " + _some([entry["message"] for entry in drift])
+                "the file has drifted from the model's history: " + some([entry["message"] for entry in drift])
             )
         return lines
 
@@ -206,61 +199,11 @@ class Report:
                 for tally in watched
                 if tally.unknown > max_missing * self.rows + 1e-9
             ]:
-                raise CheckFailed(f"--max-missing {max_missing:g}: {_some(over)}")
+                raise CheckFailed(f"--max-missing {max_missing:g}: {some(over)}")
         if strict and self.copied.counts["doubtful"]:
             raise CheckFailed(f"--strict: {self.copied.describe('doubtful')}: perhaps a row, but not filled")
         if strict and (
             left := [(tally, reason) for tally in self.columns for reason in FAIL_STRICT if tally.left[reason]]
         ):
-            where = _some([f"{quoted(tally.name)} ({tally.left[reason]:,})" for tally, reason in left])
+            where = some([f"{quoted(tally.name)} ({tally.left[reason]:,})" for tally, reason in left])
             raise CheckFailed(f"--strict: holes remain in {where}: {REASONS[left[0][1]]}")
-
-
-@dataclass
-class FolderReport:
-    """The reports on several files, each under its path."""
-
-    files: dict[str, Report] = field(default_factory=dict)
-    skipped: list[str] = field(default_factory=list)
-
-    def pooled(self) -> Report:
-        """The counts of all the files, for totals."""
-        total = Report({}, has_history=False, rows=sum(report.rows for report in self.files.values()))
-        total.context = max(
-            (report.context for report in self.files.values()),
-            key=lambda one: one["mode"] != "none",
-            default=total.context,
-        )
-        for one in (tally for report in self.files.values() for tally in report.columns):
-            tally = total.tallies.setdefault(one.name, Tally(one.name))
-            tally.missing += one.missing
-            tally.filled += one.filled
-            tally.exact += one.exact
-            tally.left += one.left
-        return total
-
-    def warnings(self) -> list[str]:
-        paths_by_warning: dict[str, list[str]] = {}
-        for path, report in self.files.items():
-            for warning in report.warnings():
-                paths_by_warning.setdefault(warning, []).append(quoted(path, 200))
-        lines = [f"{_some(paths, 3)}: {warning}" for warning, paths in paths_by_warning.items()]
-        if self.skipped:
-            lines.append("skipped, as hidden or no table: " + _some([quoted(path, 200) for path in self.skipped]))
-        return lines
-
-    def as_json(self) -> dict[str, Any]:
-        files = [{"file": path, **report.as_json()} for path, report in self.files.items()]
-        by_file = {
-            key: [{"file": file["file"], **entry} for file in files for entry in file[key]]
-            for key in ("copied", "drift")
-        }
-        others = {"warnings": self.warnings(), "files": files, "skipped": self.skipped}
-        return self.pooled().as_json() | by_file | others
-
-    def check(self, strict: bool, max_missing: float | None) -> None:
-        for path, report in self.files.items():
-            try:
-                report.check(strict, max_missing)
-            except CheckFailed as problem:
-                raise CheckFailed(f"{quoted(path, 200)}: {problem}") from None

@@ -128,3 +128,9 @@ def test_the_numbered_time_of_a_panel_is_not_guessed(cli):
     holed.write_csv("in.csv")
     result = cli("impute", "in.csv")
     assert read(result.data).equals(holed) and "--fill-all" in result.err
+
+
+def test_a_constant_fills_what_are_holes_in_its_column(cli):
+    Path("in.csv").write_text("land,gift\n" + "DE,5\nNA,-\nZA,7\n,None\n" * 10)
+    out = cli("impute", "in.csv", "--constant", "land=FR", "--constant", "gift=0").out
+    assert out == "land,gift\n" + "DE,5\nNA,0\nZA,7\nFR,0\n" * 10
