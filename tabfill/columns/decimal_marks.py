@@ -1,13 +1,25 @@
 """Which decimal mark each column of a batch has."""
 
+import re
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from tabfill.columns.base import (
+    Values,
     is_text,
+    spread_out,
 )
-from tabfill.columns.spelling import LEAST_VOTES, doubtful_mark, vote_on_mark
+from tabfill.columns.numbers import NumberColumn
+from tabfill.columns.spelling import (
+    EITHER_WAY,
+    LEAST_VOTES,
+    doubtful_mark,
+    parse_numbers,
+    vote_on_mark,
+    with_other_mark,
+)
 from tabfill.errors import TabfillError
 from tabfill.tables.batches import Rows
 
@@ -37,3 +49,36 @@ def decimal_marks(rows: Rows, names: list[str]) -> dict[str, DecimalMark]:
             doubt = doubtful_mark(name, vote.doubtful, place, is_mixed=bool(chosen))
         marks[name] = DecimalMark(chosen, vote.marks or ({shared} if shared else set()), doubt)
     return marks
+
+
+def fits_other_mark(column: NumberColumn, text: pl.Series) -> bool:
+    """Whether cells such as 3.750 suit a column only as thousands, so that its file groups digits with that mark."""
+    examples = [cell for cell in spread_out(text, 50).drop_nulls() if re.match(EITHER_WAY, cell)]
+    if column.places >= 3 or not examples:
+        return False
+    readings = (parse_numbers(pl.Series(examples), one) for one in (column.spelling, with_other_mark(column.spelling)))
+    own_fit, other_fit = (_plausibility(column, numbers).sum() for numbers in readings)
+    return bool(other_fit > own_fit)
+
+
+def settle_marks(column: NumberColumn, text: pl.Series, values: Values, is_mixed: bool) -> int | None:
+    """Read a cell such as 1.787 the other way, in place, where only that fits the column.
+
+    In a file with both decimal marks, returns the first row that the column's range cannot settle.
+    """
+    is_outside = (values < column.low) | (values > column.high)
+    rows = np.arange(len(values)) if is_mixed else np.flatnonzero(is_outside)
+    if not len(rows) or not len(rows := rows[text.gather(rows).str.contains(EITHER_WAY).fill_null(False)]):
+        return None
+    own, other = values[rows], parse_numbers(text.gather(rows), with_other_mark(column.spelling))
+    own_fits, other_fits = _plausibility(column, own), _plausibility(column, other)
+    values[rows] = np.where(other_fits > own_fits, other, own)
+    unsettled = rows[own_fits == other_fits]
+    return int(unsettled[0]) if is_mixed and len(unsettled) else None
+
+
+def _plausibility(column: NumberColumn, numbers: Values) -> Values:
+    """0, 1 or 2. Three decimals in a column of fewer are doubtful, so there the range counts too."""
+    is_possible = ~np.isnan(column.inliers(numbers)) & (numbers.round(min(column.places, 15)) == numbers)
+    is_usual = (column.low / 2 <= numbers) & (numbers <= 2 * column.high) & (column.places < 3)
+    return np.where(is_possible, np.where(is_usual, 2.0, 1.0), 0.0)

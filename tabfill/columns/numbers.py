@@ -13,13 +13,11 @@ from tabfill.columns.detection import DetectionLimit
 from tabfill.columns.guesses import refine_guesses
 from tabfill.columns.scales import Circular, Linear, Logarithmic, Scale
 from tabfill.columns.spelling import (
-    EITHER_WAY,
     Spelling,
     count_decimals,
     format_numbers,
     learn_spelling,
     parse_numbers,
-    with_other_mark,
 )
 from tabfill.errors import quoted
 from tabfill.limits import FEW_VALUES
@@ -162,27 +160,6 @@ class NumberColumn(SpelledColumn, frozen=True, kw_only=True, tag="number"):
         if self.detection and len(rows := np.flatnonzero(np.isnan(values) & ~holes)):
             values[rows] = self.detection.read(series.gather(rows).cast(pl.String), self.spelling)
         return Cells(values, holes)
-
-    def settle_marks(self, text: pl.Series, values: Values, is_mixed: bool) -> int | None:
-        """Read a cell such as 1.787 the other way, in place, where only that fits the column.
-
-        In a file with both decimal marks, returns the first row that the column's range cannot settle.
-        """
-        is_outside = (values < self.low) | (values > self.high)
-        rows = np.arange(len(values)) if is_mixed else np.flatnonzero(is_outside)
-        if not len(rows) or not len(rows := rows[text.gather(rows).str.contains(EITHER_WAY).fill_null(False)]):
-            return None
-        own, other = values[rows], parse_numbers(text.gather(rows), with_other_mark(self.spelling))
-        own_fits, other_fits = self._plausibility(own), self._plausibility(other)
-        values[rows] = np.where(other_fits > own_fits, other, own)
-        unsettled = rows[own_fits == other_fits]
-        return int(unsettled[0]) if is_mixed and len(unsettled) else None
-
-    def _plausibility(self, numbers: Values) -> Values:
-        """0, 1 or 2. Three decimals in a column of fewer are doubtful, so there the range counts too."""
-        is_possible = ~np.isnan(self.inliers(numbers)) & (_round(numbers, self.places) == numbers)
-        is_usual = (self.low / 2 <= numbers) & (numbers <= 2 * self.high) & (self.places < 3)
-        return np.where(is_possible, np.where(is_usual, 2.0, 1.0), 0.0)
 
     def inliers(self, values: Values) -> Values:
         """Without sentinels and outliers, which would drag the row's fills along."""

@@ -8,10 +8,10 @@ import polars as pl
 from msgspec import structs
 
 from tabfill.columns.base import Cells, ReadingRules, UnusedColumn, Values, is_scalar
-from tabfill.columns.decimal_marks import DecimalMark, decimal_marks
+from tabfill.columns.decimal_marks import DecimalMark, decimal_marks, fits_other_mark, settle_marks
 from tabfill.columns.numbers import LARGEST, NumberColumn, SpelledColumn, read_numbers
 from tabfill.columns.schema import Grid, Schema, join_cells, reading_rules
-from tabfill.columns.spelling import doubtful_mark
+from tabfill.columns.spelling import doubtful_mark, with_other_mark
 from tabfill.errors import TabfillError, listed, quoted
 from tabfill.options import Reading, match_column
 from tabfill.tables.batches import Flags, Rows
@@ -63,17 +63,26 @@ class SchemaReader:
             mark, seen, doubt = marks.get(name, DecimalMark(self.reading.decimal))
             if doubt and not mark and column.stored_as and not (mark := self.stored.decimal):
                 raise doubt
-            rules = self._rules[column.name]._replace(
-                from_text=rows.from_text, reading=structs.replace(self.reading, decimal=mark)
-            )
-            self.columns[index] = column.respelled(rows.column(name), rules)
-            parts.append((column := self.columns[index]).read(rows.column(name), rules))
-            if name in marks and isinstance(column, NumberColumn):
-                self._marks[name] = self._marks.get(name, frozenset()) | seen
-                text = rows.column(name).cast(pl.String)
-                if (row := column.settle_marks(text, parts[-1].values, len(self._marks[name]) > 1)) is not None:
-                    raise doubtful_mark(name, text[row], rows.place(row), is_mixed=True)
+            parts.append(self._read_column(index, rows, name, mark, seen if name in marks else None))
         return join_cells(parts, frame.height)
+
+    def _read_column(self, index: int, rows: Rows, name: str, mark: str | None, seen: set[str] | None) -> Cells:
+        """`seen` are the decimal marks that the batch shows, or None if none can be in doubt."""
+        series, rules = rows.column(name), self.rules(self.columns[index].name, rows.from_text)
+
+        def with_mark(decimal: str | None) -> ReadingRules:
+            return rules._replace(reading=structs.replace(self.reading, decimal=decimal))
+
+        column = self.columns[index] = self.columns[index].respelled(series, with_mark(mark))
+        if seen is None or not isinstance(column, NumberColumn):
+            return column.read(series, with_mark(mark))
+        text, self._marks[name] = series.cast(pl.String), self._marks.get(name, frozenset()) | seen
+        if fits_other_mark(column, text):
+            column = self.columns[index] = column.respelled(series, with_mark(with_other_mark(column.spelling).decimal))
+        cells = column.read(series, rules)
+        if (row := settle_marks(column, text, cells.values, len(self._marks[name]) > 1)) is not None:
+            raise doubtful_mark(name, text[row], rows.place(row), is_mixed=True)
+        return cells
 
     def by_source(self, cells: Flags) -> dict[str, Flags]:
         """A flag for each cell of the used columns, under their names in the file."""

@@ -109,3 +109,5 @@ def test_a_point_that_can_only_group_digits_is_read_so(cli, model):
     table.with_columns(pl.col("price").cast(str).str.replace(r"(\d{3})$", ".$1")).write_csv("in.csv")
     plain, grouped = (cli("impute", name, "-m", model, "--format", "parquet").data for name in ("plain.csv", "in.csv"))
     assert pl.read_parquet(grouped).equals(pl.read_parquet(plain))
+    Path("in.csv").write_text(Path("in.csv").read_text() + "51,Brill,90.5,3,,yes\n")
+    assert re.search(r",2\d\d\.\d{3},yes\n$", cli("impute", "in.csv", "-m", model).out)
