@@ -1,7 +1,7 @@
 """The one column of numbers in a long table, where another column says which variable each row holds."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -17,6 +17,7 @@ UNLIKE_RATIO = 3
 """Variables whose spreads differ by this factor, or whose means differ by so many spreads, are unlike."""
 _VALUE_NAMES = {"value", "val", "reading", "result", "measurement", "estimate", "wert"}
 _VARIABLE_NAMES = {"variable", "var", "indicator", "measure", "metric", "parameter", "series", "analyte", "element"}
+_VARIABLE_NAMES |= {"unit", "currency", "uom"}
 
 
 class LongColumn(NumberColumn, frozen=True, kw_only=True, tag="long"):
@@ -89,3 +90,23 @@ def as_long(place: int, columns: list[Any], table: Values) -> LongColumn | None:
     places = max(one.places for one in variables if one)
     fields: dict[str, Any] = structs.asdict(column) | ends | {"places": places, "spike": None}
     return LongColumn(**fields, by=best[0], variables=variables)
+
+
+class VariableOfValue(NamedTuple):
+    """Which variable a row holds, where its value lies in the range of just one."""
+
+    column: LongColumn
+    place: int
+
+    @property
+    def target(self) -> int:
+        return self.column.by
+
+    @property
+    def sources(self) -> tuple[int, ...]:
+        return (self.place,)
+
+    def solve(self, values: Values) -> Values:
+        ranges = np.array([(one.low, one.high) if one else (np.nan, np.nan) for one in self.column.variables])
+        fits = (ranges[:, 0] <= values[:, self.place, None]) & (values[:, self.place, None] <= ranges[:, 1])
+        return np.where(fits.sum(axis=1) == 1, fits.argmax(axis=1), np.nan)

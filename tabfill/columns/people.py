@@ -34,7 +34,8 @@ SHAPES = {
     ),
 }
 _NUMBERED_ROLES = (
-    "patient|customer|cust|client|employee|emp|user|member|student|person|participant|respondent|account|acct"
+    "patient|customer|cust|client|employee|emp|user|member"
+    "|student|person|participant|respondent|account|acct|individual"
 )
 _ROLES = _NUMBERED_ROLES + (
     "|staff|pupil|driver|doctor|physician|nurse|teacher|worker|owner|buyer|guest|tenant|donor|applicant|passenger"
@@ -46,7 +47,9 @@ _ALWAYS = re.compile(
     rf"({_ROLES})?((first|last|full|given|family|sur|fore|maiden|vor|nach|user|f|l)name|name(first|last)|email(address)?"
     rf"|(ssn|nino|iban|mrn|passport|nhs|creditcard|socialsecurity)({_KEYS})?|(card|national|tax)(id|no|number))"
 )
-_IF_MANY = re.compile(rf"({_NUMBERED_ROLES})|({_ROLES})({_KEYS})|id({_ROLES})|name|login|(home|street|ip)?address")
+_IF_MANY = re.compile(
+    rf"({_NUMBERED_ROLES})({_KEYS})?|({_ROLES})(id|name)|id({_ROLES})|name|login|(home|street|ip)?address"
+)
 _IF_WORDS = re.compile(rf"(nameof)?({_ROLES})*({_ROLES})(s|first|last|name\w*)?|name[xy]|\w+edby")
 _IF_NUMBERED = re.compile(rf"id|pid|(u?subj|subject|case)({_KEYS})?")
 _PHONE = re.compile(rf"(\w*phone|mobile|tel|fax)({_KEYS})?")

@@ -6,6 +6,7 @@ import numpy as np
 
 from tabfill.checkpoint.manifest import Profile
 from tabfill.columns.base import Values
+from tabfill.columns.long import LongColumn, VariableOfValue
 from tabfill.columns.rules.relations import solve
 from tabfill.columns.rules.stated import Stated, holds
 from tabfill.columns.rules.structural import inapplicable
@@ -52,7 +53,12 @@ def plan_fill(
         plan = plan.leaving(np.array(closed) == reason, reason)
     if (profile.schema.structural or stated.conditions) and not fill_all:
         plan = plan.leaving(inapplicable_cells(profile, stated, plan.values, grid.holes), "does_not_apply")
-    return plan._replace(exact=solve([*stated.solutions, *profile.relations], columns, plan.values, plan.wanted))
+    variables = [VariableOfValue(one, place) for place, one in enumerate(columns) if isinstance(one, LongColumn)]
+    exact = solve([*stated.solutions, *profile.relations, *variables], columns, plan.values, plan.wanted)
+    if variables and not fill_all:
+        # The model sees a value only on its variable's scale, so it cannot tell the variable from it.
+        plan = plan.leaving(~exact & np.isin(np.arange(len(columns)), [one.target for one in variables]), "key")
+    return plan._replace(exact=exact)
 
 
 def inapplicable_cells(profile: Profile, stated: Stated, values: Values, holes: Flags) -> Flags:

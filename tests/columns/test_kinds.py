@@ -122,3 +122,17 @@ def test_near_copies_are_as_close_as_a_straight_line(cli):
     assert (filled["ended"] - truth["ended"]).filter(anchored).abs().max() < 350
     assert (filled["ended"] - filled["began"]).is_between(300, 900).all()
     assert 0.8 < truth["ended"].is_between(filled["ended_low"], filled["ended_high"]).filter(anchored).mean() < 1
+
+
+def test_a_long_tables_variable_is_told_by_its_value_or_left_open(cli):
+    truth = (
+        pl.DataFrame({"rent": 900 + 100 * CAUSE, "income": 30_000 + 3000 * CAUSE}).select(pl.all().round()).unpivot()
+    )
+    holed = punch(truth, 0.05)
+    holed.write_csv("in.csv")
+    filled = read(cli("impute", "in.csv", *QUICK).data).filter(holed["variable"].is_null())
+    assert (filled["variable"] == truth["variable"].filter(holed["variable"].is_null())).all()
+    assert (
+        filled["variable"].count() > 0.8 * len(filled)
+        and filled.filter(pl.col("variable").is_null())["value"].count() < 3
+    )

@@ -123,3 +123,11 @@ def test_a_stated_quotient_is_solved_for_its_divisor():
     holed = punch(truth, skip=["price", "rate"])
     imputer = tabfill.fit(holed, rules="rate + 1 = price / size + 1", settings={"steps": 30, "members": 1})
     assert imputer.fill(holed).equals(truth) and imputer.report.warnings() == []
+
+
+def test_a_sum_of_rounded_terms_is_found(cli):
+    parts = np.random.default_rng(0).uniform(10, 900, (ROWS, 3))
+    pl.DataFrame(np.column_stack([parts, parts.sum(axis=1)]).round(2), schema=["a", "b", "c", "all"]).write_csv(
+        "in.csv"
+    )
+    assert "follows from 'a', 'b', 'c'" in cli("inspect", "in.csv").out

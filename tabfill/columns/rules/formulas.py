@@ -70,16 +70,24 @@ def _miss_share(formula: Formula, columns: dict[int, NumberColumn], values: Valu
         return 1.0
     # A product that falls on a half may have been rounded either way.
     is_product = any(len(term.columns) > 1 for term in formula.equation)
-    allowed = _tolerance(column) * (2 if is_product and column.high - column.low > 400 * _tolerance(column) else 1)
-    if not is_product and any(not term.columns for term in formula.equation):
-        # Shares that were rounded one by one miss their whole by a little.
-        allowed = min(
-            sum(_tolerance(columns[place]) for place in formula.members), max(allowed, true[compared].std() / 20)
-        )
-    missed, true = np.abs(found - true)[compared] > allowed, true[compared]
+    allowed = _tolerance(column) * (2 if is_product and _is_fine(column) else 1)
+    gaps, true = np.abs(found - true)[compared], true[compared]
     # Two columns of mostly zeros agree without being related.
     telling = true != np.median(true)
-    return float(max(missed.mean(), missed[telling].mean() / 2)) if telling.sum() >= LEAST_EVIDENCE else 1.0
+    if telling.sum() < LEAST_EVIDENCE:
+        return 1.0
+
+    def share(most: float) -> float:
+        return float(max((gaps > most).mean(), (gaps[telling] > most).mean() / 2))
+
+    # Terms that were rounded one by one miss their sum by a little. An exact formula still ranks first.
+    rounding = min(sum(_tolerance(columns[place]) for place in formula.members), true.std() / 20)
+    return share(allowed) if is_product else min(share(allowed), share(rounding) + MOST_MISSES / 5)
+
+
+def _is_fine(column: NumberColumn) -> bool:
+    """Whether a last digit is a trifle beside the column's range."""
+    return column.high - column.low > 400 * _tolerance(column)
 
 
 @cache
@@ -114,6 +122,8 @@ def _guess(
         goal, tolerance = terms[rows, target], np.full(len(rows), _tolerance(columns[indices[target]]))
         if is_product:
             tolerance = 2 * tolerance / np.exp(goal)
+        elif _is_fine(columns[indices[target]]):
+            tolerance *= 3
         ranked = np.argsort(-np.abs(precision[target]))
         for signs in _search(terms[rows], goal, tolerance, ranked[ranked != target], 2 if is_product else MOST_TERMS):
             own, above, below = int(indices[target]), indices[signs > 0].tolist(), indices[signs < 0].tolist()
