@@ -66,8 +66,9 @@ def find_period(name: str, values: Values, is_wanted: bool) -> float | None:
 
 def _are_brackets(distinct: Values, counts: np.ndarray) -> bool:
     """Whether values are a short list with nothing between, as the midpoints of income brackets and list prices are."""
-    are_apart = np.median(np.diff(distinct)) > 3 * 10.0 ** -usual_places(distinct)
-    return bool(len(distinct) <= MOST_BRACKETS and are_apart and np.count_nonzero(counts <= 2) <= len(counts) / 10)
+    if len(distinct) > MOST_BRACKETS or np.count_nonzero(counts <= 2) > len(counts) / 10:
+        return False
+    return bool(np.median(np.diff(distinct)) > 3 * 10.0 ** -usual_places(distinct))
 
 
 def _choose(values: Values, distinct: int, period: float | None) -> Scale:

@@ -53,8 +53,8 @@ def decimal_marks(rows: Rows, names: list[str]) -> dict[str, DecimalMark]:
 
 def fits_other_mark(column: NumberColumn, text: pl.Series) -> bool:
     """Whether cells such as 3.750 suit a column only as thousands, so that its file groups digits with that mark."""
-    examples = [cell for cell in spread_out(text, 50).drop_nulls() if re.match(EITHER_WAY, cell)]
-    if column.places >= 3 or not examples:
+    cells = spread_out(text, 50).to_list() if column.places < 3 else []
+    if not (examples := [cell for cell in cells if cell and re.match(EITHER_WAY, cell)]):
         return False
     readings = (parse_numbers(pl.Series(examples), one) for one in (column.spelling, with_other_mark(column.spelling)))
     own_fit, other_fit = (_plausibility(column, numbers).sum() for numbers in readings)

@@ -93,7 +93,7 @@ class Evidence:
             len(odd)
             and (self.wanted_kind or self._too_wordy(odd, examples))
             or identifiers.are_digit_codes(examples)
-            or identifiers.are_lists(examples)
+            or ("," in "".join(examples.to_list()) and identifiers.are_lists(examples))
             or self._reads_as_given_dates(examples)
         ):
             return None

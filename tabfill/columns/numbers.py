@@ -59,6 +59,8 @@ def _round(numbers: Values, places: int) -> Values:
 
 def given_numbers(words: tuple[str, ...], spelling: Spelling) -> Values:
     """The numbers among the values of a flag, typed with a point or as the file spells them."""
+    if not words:
+        return np.empty(0)
     text = pl.Series(words, dtype=pl.String)
     plain = text.cast(pl.Float64, strict=False).to_numpy()
     return np.where(np.isnan(plain), parse_numbers(text, spelling), plain)

@@ -101,7 +101,7 @@ def are_accounts(ids: pl.Series) -> bool:
 
 
 def names_people(name: str, cells: pl.Series) -> bool:
-    bare, is_words = "".join(name_words(name)), is_text(cells.dtype) and not looks_numeric(cells.drop_nulls())
+    bare, is_words = "".join(name_words(name)), is_text(cells.dtype) and not looks_numeric(cells)
     is_named = _IF_MANY.fullmatch(bare) or (is_words and _IF_WORDS.fullmatch(bare))
     if not (is_named or is_words or any(pattern.fullmatch(bare) for pattern in (_ALWAYS, _IF_NUMBERED, _PHONE))):
         return False

@@ -27,6 +27,9 @@ def find_sentinels(distinct: Values, counts: np.ndarray) -> list[float]:
 
 def _count_codes(distinct: Values, counts: np.ndarray, is_low_end: bool) -> int:
     """How many of the last values are codes. The low end comes mirrored."""
+    # Every group of codes ends in a whole number or in nines.
+    if distinct[-1] < 7 or (distinct[-1] % 1 and not _are_nines(distinct[-1:])):
+        return 0
     for size in range(min(MOST_CODES, len(distinct) - 2), 0, -1):
         codes, others = distinct[-size:], distinct[:-size]
         if codes[0] > 0 and (_are_negative_codes if is_low_end else _are_high_codes)(codes, others, counts):

@@ -1,7 +1,6 @@
 """Numbers as people write them: decimal commas, groups of digits, currency and per cent signs."""
 
 import re
-from decimal import Decimal
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -174,7 +173,8 @@ def learn_spelling(text: pl.Series, usual: Spelling, fresh: bool) -> Spelling:
 
 
 def count_decimals(value: float) -> int:
-    return max(0, -int(Decimal(repr(value)).normalize().as_tuple().exponent))
+    digits, _, exponent = repr(value).partition("e")
+    return max(0, len(digits.partition(".")[2].rstrip("0")) - int(exponent or 0))
 
 
 def format_numbers(values: Values, spelling: Spelling) -> pl.Series:
@@ -213,5 +213,5 @@ def _format_plain(sizes: pl.Series, spelling: Spelling) -> pl.Series:
 
 
 def looks_numeric(cells: pl.Series) -> bool:
-    examples = spread_out(cells, 200).cast(pl.String).str.strip_chars()
-    return bool(examples.str.contains(LOOKS_LIKE_NUMBER).sum() > 0.9 * len(examples))
+    examples = [str(cell).strip() for cell in spread_out(cells, 40).to_list() if cell is not None]
+    return sum(bool(re.match(LOOKS_LIKE_NUMBER, cell)) for cell in examples) > 0.9 * len(examples)

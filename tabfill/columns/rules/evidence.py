@@ -96,6 +96,9 @@ class _Search:
     def singles(self, target: int, rows: Flags) -> Iterator[Clause]:
         """The clauses under which the target is empty, among some rows."""
         observed = ~self.holes[:, target] & rows
+        # Not even all of its holes together could be evidence enough.
+        if _surprise(rows.sum() - observed.sum(), 0, 1 - 1 / max(2, rows.sum())) < self.surprise_needed:
+            return
         sizes, strays = (self.members @ np.array([rows, observed], np.float32).T).T
         rates = (observed.sum() - strays) / np.maximum(rows.sum() - sizes, 1)
         for level in np.flatnonzero((strays <= STRAY_SHARE * sizes) & (sizes > 2)):
@@ -104,13 +107,21 @@ class _Search:
             rate = min(float(rates[level]), float(observed.sum() / rows.sum()) * 1.5, 1 - 1 / rows.sum())
             if clause.cause != target and _surprise(size, strays[level], rate) > self.surprise_needed:
                 yield clause
-        is_whole = rows.all()
-        for (cause, test), order in self.orders.items():
-            order = order if is_whole else order[rows[order]]
+        ends = list(self.orders)
+        if rows.all():
+            ends = [ends[at] for at in np.flatnonzero(observed[self._outermost].sum(axis=1) <= 1)]
+        for cause, test in ends:
+            order = self.orders[cause, test][rows[self.orders[cause, test]]]
             if cause != target and np.count_nonzero(observed[order[:SCREENED_ROWS]]) <= 1:
                 edge = self._edge(self.values[order, cause], observed[order])
                 if edge is not None:
                     yield Clause(cause, "<" if test == "<" else ">", edge)
+
+    @cached_property
+    def _outermost(self) -> Positions:
+        return np.array([np.resize(order, SCREENED_ROWS) for order in self.orders.values()], np.intp).reshape(
+            -1, SCREENED_ROWS
+        )
 
     def _edge(self, cells: Values, observed: Flags) -> float | None:
         """The first value at which the column applies, going inwards."""
