@@ -14,6 +14,7 @@ from tabfill.wording import figure, verdict
 
 MOST_LINES = 25
 FOOTNOTE = "Errors come from held-out cells. Plain is the error of filling with the mean or the mode."
+EXACT, UNMEASURED = ("0", "–", "exact"), ("–", "–", verdict(None))
 HEADINGS = (">typical error", ">plain", "trust")
 
 
@@ -55,7 +56,11 @@ def show_fills(report: Report, manifest: Manifest | None, sources: list[str | No
     done, holes = sum(tally.filled for tally in filled), sum(tally.missing for tally in report.columns)
     title = f"Filled {done:,} of {holes:,} holes in {report.rows:,} rows"
     lines = [
-        (tally.name, f"{tally.filled:,}", *(("0", "–", "exact") if tally.exact == tally.filled else trust[tally.name]))
+        (
+            tally.name,
+            f"{tally.filled:,}",
+            *(EXACT if tally.exact == tally.filled else trust.get(tally.name, UNMEASURED)),
+        )
         for tally in filled[:MOST_LINES]
     ]
     exact = sum(tally.exact for tally in filled)

@@ -218,7 +218,7 @@ class Filler(Generic[Model]):
         if is_counted:
             count_fills(self.report, self.reader, plan, edits)
             count_copies(self.report, answers.copies)
-        copies = Edits(answers.copies.cells | answers.given.cells)
+        copies = Edits(answers.copies.edits.cells | answers.given.cells)
         edits.cells |= copies.cells
         edits.after += [flag_copies(copies, name, rows.frame.height) for name in self._flagged]
         return edits

@@ -203,6 +203,9 @@ def test_a_patient_s_own_cells_are_copied_and_never_saved(cli):
     filled = pl.read_parquet("out.parquet")
     assert filled["born"].equals(truth["born"]) and filled["born_imputed"].equals(holed["born"].is_null())
     assert error(truth, holed, filled, "pressure") < 0.3
+    holed.with_columns(born=pl.when(pl.col("patient") > 1000).then("born")).write_csv("stranger.csv")
+    result = cli("impute", "-m", "model", "stranger.csv")
+    assert abs(read(result.data)["born"][0] - truth["born"].mean()) < 3 and "typical value" in result.err
     assert str(truth["born"][0]).encode() not in Path("model").read_bytes()
 
 

@@ -59,7 +59,8 @@ def fill(
 ) -> tuple[Fills, Mask]:
     """The fills of the rows' own model, improved; and the cells that other rows informed."""
     (values, low, high, confidence), informed = (part.copy() for part in own), np.zeros_like(wanted)
-    if model.numbers and wanted[:, design.numbers].any():
+    describer = None
+    if model.numbers and wanted.any():
         describer, _ = read(design, model.numbers.gaussians, stretch, design.peers)
         for forecast in _forecasts(design, model.numbers, describer, stretch.present, wanted, own.values):
             place = forecast.rows, design.numbers[forecast.channel]
@@ -67,7 +68,7 @@ def fill(
             if coverage:
                 coverages = np.full(len(forecast.rows), coverage, np.float32)
                 low[place], high[place] = (forecast.quantile(model.numbers, side) for side in (-coverages, coverages))
-    for column, rows, ballots, chances in _votes(design, model, stretch, wanted, own):
+    for column, rows, ballots, chances in _votes(design, model, stretch, wanted, own, describer):
         (values[rows, column], confidence[rows, column]), informed[rows, column] = (
             voting.winners(chances, ballots),
             True,
@@ -80,7 +81,8 @@ def draw(
 ) -> Matrix:
     """Plausible paths through the gaps, and NaN in the cells that are left to their own row."""
     drawn = np.full(wanted.shape, np.nan, np.float32)
-    if model.numbers and wanted[:, design.numbers].any():
+    describer = None
+    if model.numbers and wanted.any():
         describer, system = read(design, model.numbers.gaussians, stretch, design.peers)
         # The Gaussian gives a path its shape, and the calibrated spreads give it its size.
         paths = (system.deviations(rng.standard_normal(system.unknown.shape, np.float32)) for _ in range(PATHS))
@@ -90,7 +92,7 @@ def draw(
             place = stretch.present[forecast.rows], forecast.channel
             coverages = np.sign(path[place]) * betainc(0.5, (PATHS - 1) / 2, shares[place])
             drawn[forecast.rows, design.numbers[forecast.channel]] = forecast.quantile(model.numbers, coverages)
-    for column, rows, ballots, chances in _votes(design, model, stretch, wanted, own):
+    for column, rows, ballots, chances in _votes(design, model, stretch, wanted, own, describer):
         # One variate serves a whole gap, so that a category does not flicker within it.
         is_break = ~wanted[:, column] | (np.diff(stretch.timeline.groups[stretch.present], prepend=0) > 0)
         uniforms = rng.random(len(wanted) + 1)[np.cumsum(is_break)[rows]]
@@ -112,12 +114,14 @@ def _forecasts(
 
 
 def _votes(
-    design: Design, model: SeriesModel, stretch: Stretch, wanted: Mask, own: Fills
+    design: Design, model: SeriesModel, stretch: Stretch, wanted: Mask, own: Fills, describer: Describer | None
 ) -> Iterator[tuple[int, Indices, voting.Ballots, Matrix]]:
     for column, (weights, shares) in zip(design.categories, model.categories, strict=True):
         rows = np.flatnonzero(wanted[:, column])
         if len(rows):
-            others = voting.collect(design, stretch.timeline, stretch.matrix[:, column], stretch.present[rows], True)
+            others = voting.collect(
+                design, stretch, column, stretch.present[rows], True, describer.guess if describer else None
+            )
             heard = voting.has_neighbour(others)
             rows, others = rows[heard], voting.Ballots(others.classes[heard], others.strengths[heard])
             ballots = voting.with_own_row(others, own.values[rows, column], own.confidence[rows, column])

@@ -74,8 +74,8 @@ def train(
         shown.matrix[present] = np.where(hidden, np.nan, table)
         with_peers = design.peers and number % ALONE_EVERY != 1
         copy = Copy(hidden[held], asked, is_like_table[held] & (with_peers == design.peers), [], [])
-        if gaussians:
-            describer, _ = read(design, gaussians, shown, with_peers)
+        describer = read(design, gaussians, shown, with_peers)[0] if gaussians else None
+        if gaussians and describer:
             used = held | (rng.random(len(table)) < 2 * wanted / (per_copy * count))
             for channel, column in enumerate(design.numbers):
                 rows = np.flatnonzero(hidden[:, column] & used)
@@ -87,7 +87,9 @@ def train(
                 asked[rows, column] = True
         for column in design.categories:
             rows = np.flatnonzero(hidden[:, column] & held)
-            ballots = voting.collect(design, shown.timeline, shown.matrix[:, column], present[rows], with_peers)
+            ballots = voting.collect(
+                design, shown, column, present[rows], with_peers, describer.guess if describer else None
+            )
             asked[rows, column] = voting.has_neighbour(ballots)
             copy.ballots.append(pick(ballots, asked[rows, column]))
         copies.append(copy._replace(asked=asked[held]))

@@ -9,8 +9,8 @@ import numpy as np
 
 from tabfill.model.layout import Indices, Mask, Matrix
 from tabfill.model.series import covariates
-from tabfill.model.series.stretch import Design
-from tabfill.model.series.timeline import Timeline
+from tabfill.model.series.linear import indicators
+from tabfill.model.series.stretch import Design, Stretch
 
 NEIGHBOURS = 4
 PEERS = 4
@@ -29,11 +29,14 @@ class Ballots(NamedTuple):
 
 
 def voter_count(design: Design) -> int:
-    return 1 + 2 * NEIGHBOURS + 2 * len(design.periods) + (PEERS if design.peers else 0) + COMMONEST
+    return 1 + 2 * NEIGHBOURS + 2 * len(design.periods) + (PEERS if design.peers else 0) + COMMONEST + 1
 
 
-def collect(design: Design, timeline: Timeline, codes: Matrix, rows: Indices, with_peers: bool) -> Ballots:
-    """Every ballot but that of the row's own model."""
+def collect(
+    design: Design, stretch: Stretch, column: int, rows: Indices, with_peers: bool, guess: Matrix | None
+) -> Ballots:
+    """Every ballot but that of the row's own model. `guess` is the Gaussian's, which votes last."""
+    timeline, codes = stretch.timeline, stretch.matrix[:, column]
     padded, votes = np.append(codes, np.nan), []
     for side in timeline.sides(~np.isnan(codes)[:, None]):
         source = rows
@@ -51,6 +54,12 @@ def collect(design: Design, timeline: Timeline, codes: Matrix, rows: Indices, wi
             _ask_peers(found[:, pool], codes[pool], slots, groups)
         votes += list(zip(found[0, rows].T, np.nan_to_num(found[1, rows].T), strict=True))
     votes += [(np.full(len(rows), code), np.zeros(len(rows))) for code in range(COMMONEST)]
+    channels = [len(design.numbers) + at for at, (owner, _) in enumerate(indicators(design)) if owner == column]
+    if channels and guess is not None:
+        shares = np.column_stack([1 - guess[rows][:, channels].sum(axis=1), guess[rows][:, channels]])
+        votes.append((shares.argmax(axis=1), (2 * shares.max(axis=1) - 1).clip(0, 1)))
+    else:
+        votes.append((np.full(len(rows), np.nan), np.zeros(len(rows))))
     return Ballots(*(np.array(part, np.float32).T for part in zip(*votes, strict=True)))
 
 
@@ -67,7 +76,7 @@ def _ask_peers(found: Matrix, codes: Matrix, slots: Indices, groups: Indices) ->
 
 
 def has_neighbour(others: Ballots) -> Mask:
-    return np.asarray(~np.isnan(others.classes[:, :-COMMONEST]).all(axis=1))
+    return np.asarray(~np.isnan(others.classes[:, : -COMMONEST - 1]).all(axis=1))
 
 
 def with_own_row(ballots: Ballots, classes: Matrix, confidence: Matrix) -> Ballots:
@@ -78,7 +87,8 @@ def with_own_row(ballots: Ballots, classes: Matrix, confidence: Matrix) -> Ballo
 def prior(voters: int) -> Matrix:
     """Each voter's fixed say, its say by strength, and the weight of a class's share and of the unnamed classes."""
     weights = np.zeros(2 * voters + 2, np.float32)
-    weights[[voters, voters + 1, voters + 1 + NEIGHBOURS, -2]] = 1
+    weights[[voters, voters + 1, voters + 1 + NEIGHBOURS, -2]] = 0.5
+    weights[-3] = 2
     return weights
 
 

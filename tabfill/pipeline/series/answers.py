@@ -12,6 +12,7 @@ from tabfill.context.keys import Places
 from tabfill.context.windows import Records, Shelf, Window, Windows
 from tabfill.pipeline.plan import Plan
 from tabfill.pipeline.predict import Completed
+from tabfill.pipeline.series.traits import Copies
 from tabfill.tables.batches import Edits, Flags
 from tabfill.threads import in_parallel
 
@@ -40,7 +41,7 @@ class Answers(NamedTuple):
     """For one batch. Rows count from its first."""
 
     records: Records
-    copies: Edits = Edits()
+    copies: Copies = Copies()
     """For the columns that no model holds."""
     given: Edits = Edits()
     """The labels from the rows above, and the user's constants."""

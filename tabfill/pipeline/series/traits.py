@@ -3,12 +3,16 @@
 No model may hold such cells, so they are kept as the file has them, and only while it is filled.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
+from tabfill.columns.identifiers import are_digit_codes
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Grid
 from tabfill.context.keys import KeyCells, Keys, Places
+from tabfill.errors import quoted
 from tabfill.options import match_column
 from tabfill.pipeline.report import Report
 from tabfill.pipeline.series.reading import read_places
@@ -17,6 +21,12 @@ from tabfill.tables.batches import Edits, Rows
 PERSONAL = ("trait", "personal")  # The reasons for which such a column is not used.
 MOST_CHANGES = 0.1  # Of a person's consecutive rows: a raise, or a move.
 FEWEST_PAIRS = 10
+
+
+class Copies(NamedTuple):
+    edits: Edits = Edits()
+    guessed: dict[str, int] = {}
+    """How many of each column's fills are only a typical number."""
 
 
 def stays_with_its_group(places: Places, cells: KeyCells) -> bool:
@@ -52,8 +62,9 @@ class Traits:
             for name, by_type in self._seen.items()
         }
 
-    def copies(self, reader: SchemaReader, rows: Rows, grid: Grid, first_row: int) -> Edits:
-        edits, places = Edits(), read_places(reader, self._keys, rows, grid, first_row)
+    def copies(self, reader: SchemaReader, rows: Rows, grid: Grid, first_row: int) -> Copies:
+        edits, guessed = Edits(), dict[str, int]()
+        places = read_places(reader, self._keys, rows, grid, first_row)
         for name, source in self.sources.items():
             holes = np.flatnonzero(reader.other_holes(rows, source) & ~np.isnan(places.times))
             if len(holes) and self._seen[name]:
@@ -66,16 +77,38 @@ class Traits:
                 )
                 if self._looks_ahead:
                     before = before.with_columns(pl.col("cell").fill_null(after["cell"]))
+                    if _is_trait(reader, source):
+                        guessed[source] = before["cell"].null_count()
+                        before = before.with_columns(pl.col("cell").fill_null(_typical_number(seen["cell"])))
+                        guessed[source] -= before["cell"].null_count()
                 found = before.drop_nulls("cell").sort("row")
                 edits.cells[source] = found["row"].to_numpy(), found["cell"]
-        return edits
+        return Copies(edits, guessed)
 
 
-def count_copies(report: Report, copies: Edits) -> None:
-    for name, (rows, _) in copies.cells.items():
+def _is_trait(reader: SchemaReader, source: str) -> bool:
+    column = reader.others[source]
+    return column is not None and column.reason == "trait"
+
+
+def _typical_number(cells: pl.Series) -> pl.Series:
+    """For a person with no such cell in any row: the cell nearest the mean, or a null unless all are numbers."""
+    numbers = cells.cast(pl.String).cast(pl.Float64, strict=False)
+    if numbers.null_count() or numbers.is_empty() or are_digit_codes(cells.cast(pl.String)):
+        return cells.clear(1)
+    return cells.gather([int(np.abs(numbers.to_numpy() - numbers.to_numpy().mean()).argmin())])
+
+
+def count_copies(report: Report, copies: Copies) -> None:
+    for name, (rows, _) in copies.edits.cells.items():
         tally = report.tallies[name]
         tally.filled += len(rows)
-        tally.exact += len(rows)
+        tally.exact += len(rows) - copies.guessed.get(name, 0)
+        note = (
+            f"{quoted(name)} belongs to a person, so no model holds it; a person who never has it gets a typical value"
+        )
+        if copies.guessed.get(name) and note not in report.notes:
+            report.notes.append(note)
         tally.left["text"] -= len(rows)
 
 
