@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from tabfill.context.grid import Grid
+from tabfill.context.grid import TimeGrid
 from tabfill.context.habits import Habits
 from tabfill.context.keys import Keys
 from tabfill.model.series.stretch import Design
@@ -12,7 +12,7 @@ from tabfill.model.series.stretch import Design
 
 class Context(Struct, frozen=True):
     keys: Keys
-    grid: Grid
+    grid: TimeGrid
     habits: Habits
     design: Design
     traits: tuple[str, ...] = ()

@@ -20,7 +20,7 @@ MULTIPLES = 8
 """A period that is one step out shows at its multiples."""
 
 
-class Grid(Struct, frozen=True):
+class TimeGrid(Struct, frozen=True):
     step: Annotated[float, Meta(gt=0)] = 1.0
     origin: float = 0.0
     regular: bool = False
@@ -30,12 +30,12 @@ class Grid(Struct, frozen=True):
         return np.where(np.abs(steps - steps.round()) < 2 * TOLERANCE, steps.round(), steps) if self.regular else steps
 
 
-def find_grid(places: Places, in_seconds: bool) -> Grid:
+def find_grid(places: Places, in_seconds: bool) -> TimeGrid:
     """The rows must be in order."""
     gaps = np.diff(places.times)[np.diff(places.groups) == 0]
     gaps = gaps[gaps > 0]
     if not len(gaps):
-        return Grid()
+        return TimeGrid()
     shortest = np.quantile(gaps, 0.25, method="lower")
     step = float(np.median(gaps[gaps <= shortest * (1 + 2 * TOLERANCE)]))
     if in_seconds and step > (1 - TOLERANCE) * MONTH and abs(step / MONTH - round(step / MONTH)) < TOLERANCE:
@@ -43,11 +43,11 @@ def find_grid(places: Places, in_seconds: bool) -> Grid:
     origin = float(np.angle(np.exp(2j * np.pi * (places.times % step) / step).mean()) / (2 * np.pi) * step)
     steps = (places.times - origin) / step
     if np.mean(np.abs(steps - steps.round()) < TOLERANCE) >= REGULAR_SHARE and np.median(gaps) < 4 * step:
-        return Grid(step, round(origin / step, 3) * step, True)
-    return Grid(float(np.median(gaps)))
+        return TimeGrid(step, round(origin / step, 3) * step, True)
+    return TimeGrid(float(np.median(gaps)))
 
 
-def calendar_periods(grid: Grid, span: float) -> tuple[int, ...]:
+def calendar_periods(grid: TimeGrid, span: float) -> tuple[int, ...]:
     """The day, the week and the year in steps, where a group's usual span holds several."""
     lengths = sorted(round(seconds / grid.step) for seconds in CYCLES.values())
     return tuple(length for length in lengths if PERIODS[0] <= length <= min(PERIODS[1], span / FEWEST_CYCLES))

@@ -69,7 +69,13 @@ class KeyCells(NamedTuple):
             return self.values
         text = self.series.cast(pl.String).str.strip_chars().str.to_lowercase()
         months = text.str.slice(0, 3).replace_strict(_MONTH_NUMBERS, default=None, return_dtype=pl.Float64)
-        return np.where(self.holes, np.nan, text.str.strip_prefix("q").cast(pl.Float64, strict=False).fill_null(months))
+        numbers = text.str.strip_prefix("q").cast(pl.Float64, strict=False).fill_null(months)
+        if numbers.null_count() > self.holes.sum():
+            year, quarter = (
+                text.str.extract(part).cast(pl.Float64) for part in (r"\b([0-9]{4})(?:\b|q)", r"q([1-4])\b")
+            )
+            numbers = numbers.fill_null(4 * year + quarter)
+        return np.where(self.holes, np.nan, numbers)
 
     def hashes(self) -> Hashes:
         """The same for 7, 7.0 and "7", so that a group is one in every format."""

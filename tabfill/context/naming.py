@@ -69,7 +69,9 @@ def given_time(names: Sequence[str], columns: Mapping[str, Candidate]) -> tuple[
         return (TimePart(ROW_ORDER, "row"),)
     for name in names:
         if name not in columns or np.isnan(columns[name].cells.numbers()).all():
-            raise UsageError(f"--time needs dates or numbers, and {quoted(name)} has none; tabfill inspect says why")
+            raise UsageError(
+                f"--time needs dates or numbers, and {quoted(name)} has none; for dates, try --date-format"
+            )
     parts = tuple(TimePart(name, role_of(name, columns[name].kind) or "count") for name in names)
     roles = {part.role for part in parts}
     if len(parts) > 1 and ("count" in roles or len(roles) < len(parts)):

@@ -24,6 +24,8 @@ SHARDS = 256
 CELLS_PER_WINDOW = 2_000_000
 LEAST_STEPS = 8192
 STEPS_PER_MARGIN = 6
+HISTORY_START = -(2**62)
+"""The rows of a history are numbered from here, and those of the table from 0."""
 
 
 class Shelf:
@@ -115,6 +117,7 @@ class Windows:
     def open(self, labels: list[int], first_row: int) -> Window:
         records = self._shelf.take(labels)
         records = records.take(in_order(Places(records["group"], records["step"]), records["values"]))
+        records = _without_repeated_history(records)
         is_due = (self._block(records["step"]) == labels[0] // SHARDS) & (records["row"] >= first_row)
         places = Places(records["group"].copy(), records["step"].copy())
         wanted = records["wanted"] & is_due[:, None]
@@ -123,3 +126,13 @@ class Windows:
     def _block(self, steps: Values) -> NDArray[np.int64]:
         # Half a block's offset keeps counts that start near zero, such as days from a first visit, in one.
         return np.floor(steps / self._length + 0.5).clip(-1e15, 1e15).astype(np.int64)
+
+
+def _without_repeated_history(records: Records) -> Records:
+    """Of ordered records. A history that overlaps the table would give each such time two rows."""
+    is_history = records["row"] < 0
+    if not is_history.any():
+        return records
+    is_new = (np.diff(records["group"]) != 0) | (np.diff(records["step"]) != 0)
+    places = np.cumsum(np.append(0, is_new))
+    return records[~(is_history & np.isin(places, places[~is_history]))]

@@ -125,6 +125,18 @@ def test_history_informs_and_is_not_written(cli, both, later):
     cli("impute", "-m", both, "tonight.csv", "--history", "later.csv", "-o", "later.csv", status=2)
 
 
+def test_a_history_that_repeats_the_files_rows_changes_nothing(cli, both, later):
+    later[1].write_parquet("same.parquet")
+    assert fill(cli, both, "later.csv", "--history", "same.parquet").equals(fill(cli, both, "later.csv"))
+
+
+def test_quarters_are_a_time(cli):
+    levels = np.random.default_rng(0).normal(size=120).cumsum().round(2)
+    quarters = [f"{1990 + row // 4} Q{row % 4 + 1}" for row in range(120)]
+    pl.DataFrame({"quarter": quarters, "level": levels}).sample(fraction=1, shuffle=True, seed=0).write_csv("in.csv")
+    assert json.loads(cli("inspect", "in.csv", "--json").out)["context"]["time"] == ["quarter"]
+
+
 def test_a_row_without_a_key_is_filled_from_its_own_cells(cli, both, later):
     stray = later[1].with_row_index().with_columns(time=pl.when(pl.col("index") % 50 > 0).then("time"))
     stray.write_csv("stray.csv")

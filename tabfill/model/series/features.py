@@ -6,7 +6,7 @@ import numpy as np
 
 from tabfill.model.layout import Indices, Mask, Matrix
 from tabfill.model.series import covariates
-from tabfill.model.series.linear import Linear, channel_count
+from tabfill.model.series.linear import LinearStage, channel_count
 from tabfill.model.series.stretch import Design
 from tabfill.model.series.timeline import Gaps, Rows
 
@@ -49,7 +49,7 @@ def feature_counts(design: Design) -> tuple[int, int, int]:
 
 
 class Describer:
-    def __init__(self, linear: Linear, guess: Matrix, noise: Matrix) -> None:
+    def __init__(self, linear: LinearStage, guess: Matrix, noise: Matrix) -> None:
         self.linear, self.guess, timeline = linear, guess, linear.timeline
         earlier = np.maximum(linear.sides.before, 0)
         apart = np.maximum(timeline.times[:, None] - timeline.times[earlier], 1).astype(np.float32)

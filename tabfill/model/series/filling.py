@@ -14,7 +14,7 @@ from tabfill.model.series import corrector, experts, voting
 from tabfill.model.series.autoregression import System
 from tabfill.model.series.experts import Opinions
 from tabfill.model.series.features import Describer, Holes
-from tabfill.model.series.linear import Gaussians, Linear
+from tabfill.model.series.linear import Gaussians, LinearStage
 from tabfill.model.series.model import Numbers, SeriesModel
 from tabfill.model.series.stretch import Design, Stretch
 
@@ -39,7 +39,7 @@ class _Forecast(NamedTuple):
 
 
 def read(design: Design, gaussians: Gaussians, stretch: Stretch, with_peers: bool) -> tuple[Describer, System]:
-    linear = Linear(design, gaussians.curvatures, stretch, with_peers, gaussians.without_cycles)
+    linear = LinearStage(design, gaussians.curvatures, stretch, with_peers, gaussians.without_cycles)
     system = linear.system(gaussians.with_peers if linear.peers and gaussians.with_peers else gaussians.alone)
     return Describer(linear, linear.guess(system), gaussians.alone.noise), system
 

@@ -12,7 +12,7 @@ from tabfill.model.series import corrector, hiding, voting
 from tabfill.model.series.experts import Opinions
 from tabfill.model.series.features import Holes, companion_count
 from tabfill.model.series.filling import read
-from tabfill.model.series.linear import Gaussians, Linear
+from tabfill.model.series.linear import Gaussians, LinearStage
 from tabfill.model.series.stretch import Design, Stretch
 
 Parts = TypeVar("Parts", Holes, Opinions, voting.Ballots)
@@ -40,7 +40,7 @@ class Copy(NamedTuple):
     ballots: list[voting.Ballots]
 
 
-class Trained(NamedTuple):
+class TrainedSeries(NamedTuple):
     numbers: tuple[Gaussians, corrector.Corrector] | None
     copies: list[Copy]
 
@@ -55,10 +55,10 @@ def pick(parts: Parts, chosen: Any) -> Parts:
 
 def train(
     design: Design, stretch: Stretch, held: Mask, effort: str, rng: np.random.Generator, check: Callable[[], None]
-) -> Trained:
+) -> TrainedSeries:
     """`held` marks the rows that the corrector must not learn from. `check` is called often, and may raise."""
     if not design.numbers and not design.categories:
-        return Trained(None, [])
+        return TrainedSeries(None, [])
     gaussians = _fit_gaussians(design, stretch, rng) if design.numbers else None
     table, columns, present = stretch.matrix[stretch.present], [*design.numbers, *design.categories], stretch.present
     holes, size = np.isnan(table[:, columns]), EFFORTS[effort] * np.clip(len(columns) / USUAL_COLUMNS, 1, 1.5)
@@ -94,23 +94,23 @@ def train(
             copy.ballots.append(pick(ballots, asked[rows, column]))
         copies.append(copy._replace(asked=asked[held]))
     if gaussians is None:
-        return Trained(None, copies)
+        return TrainedSeries(None, copies)
     width, steps = len(design.numbers), int(size * np.clip((~holes).sum() / CELLS_PER_STEP, *STEPS))
     examples = [join(examples[channel::width]) for channel in range(width)]
     truths = [np.concatenate(truths[channel::width]) for channel in range(width)]
     in_long_gaps = np.mean(np.concatenate([np.ones(1), *(part.depths for part in examples)]) > LONG_GAP_DEPTH)
     noise = float(np.interp(in_long_gaps, (0.2, 0.6), INPUT_NOISE))
     network = corrector.fit(design, examples, truths, gaussians.curvatures, steps, noise, rng, check)
-    return Trained((gaussians, network), copies)
+    return TrainedSeries((gaussians, network), copies)
 
 
 def _fit_gaussians(design: Design, stretch: Stretch, rng: np.random.Generator) -> Gaussians:
     scores = stretch.matrix[rng.permutation(stretch.present)[:ROWS_FOR_CURVATURES]][:, design.numbers]
     curvatures, first = shifted_log.likeliest(scores, ~np.isnan(scores)), None
     if design.is_sparse:
-        first = Linear(structs.replace(design, periods=()), curvatures, stretch, False, None).fit(rng)
-    alone = Linear(design, curvatures, stretch, False, first).fit(rng)
-    with_peers = Linear(design, curvatures, stretch, True, first).fit(rng) if design.peers else None
+        first = LinearStage(structs.replace(design, periods=()), curvatures, stretch, False, None).fit(rng)
+    alone = LinearStage(design, curvatures, stretch, False, first).fit(rng)
+    with_peers = LinearStage(design, curvatures, stretch, True, first).fit(rng) if design.peers else None
     precision = alone.roots[-1] @ alone.roots[-1].T
     closeness = np.abs(precision) / np.sqrt(np.outer(precision.diagonal(), precision.diagonal()))
     np.fill_diagonal(closeness, -1)

@@ -41,7 +41,7 @@ def covariate_count(cycles: int, peers: bool) -> int:
     return 1 + (1 + autoregression.COVARIATE_LAGS) * (2 * cycles + (len(covariates.PEER_POWERS) if peers else 0))
 
 
-class Linear:
+class LinearStage:
     """Its matrices have a channel for each number, on its shifted-log scale, and for each indicator."""
 
     def __init__(

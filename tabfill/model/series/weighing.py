@@ -9,7 +9,7 @@ from tabfill.model.fills import Fills
 from tabfill.model.layout import Mask, Matrix
 from tabfill.model.series import experts, hiding, voting
 from tabfill.model.series.filling import consult
-from tabfill.model.series.fitting import Trained, join, pick
+from tabfill.model.series.fitting import TrainedSeries, join, pick
 from tabfill.model.series.model import Category, Numbers, SeriesModel
 from tabfill.model.series.stretch import Design
 
@@ -29,7 +29,7 @@ class Weighed(NamedTuple):
 
 def weigh(
     design: Design,
-    trained: Trained,
+    trained: TrainedSeries,
     table: Matrix,
     held: Mask,
     latest: Mask,

@@ -10,7 +10,7 @@ from tabfill.checkpoint.manifest import Profile
 from tabfill.columns.base import Values
 from tabfill.context import naming
 from tabfill.context.description import Context
-from tabfill.context.grid import Grid, calendar_periods, find_grid, strongest_period
+from tabfill.context.grid import TimeGrid, calendar_periods, find_grid, strongest_period
 from tabfill.context.habits import Habits, copy_constants, find_habits
 from tabfill.context.keys import Keys, Places, in_order
 from tabfill.context.sampling import select
@@ -106,7 +106,7 @@ def _has_holed_constant(profile: Profile, habits: Habits) -> bool:
     return any(profile.hole_shares[profile.schema.used[index].name] for index in habits.constant)
 
 
-def _periods(keys: Keys, grid: Grid, groups: Indices, steps: Values, scores: Matrix) -> tuple[int, ...]:
+def _periods(keys: Keys, grid: TimeGrid, groups: Indices, steps: Values, scores: Matrix) -> tuple[int, ...]:
     if not grid.regular:
         return ()
     sizes = np.bincount(groups)

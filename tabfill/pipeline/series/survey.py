@@ -9,6 +9,7 @@ from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Grid
 from tabfill.context.description import Context
 from tabfill.context.keys import Keys
+from tabfill.context.windows import HISTORY_START
 from tabfill.options import match_column
 from tabfill.pipeline.plan import Plan
 from tabfill.pipeline.series.answers import NO_ANSWERS, Answers, OtherRows, Question, Series
@@ -81,5 +82,8 @@ class Survey:
         (grid, plan), context = self._planner(reader, rows), self._rows.context
         places = read_places(reader, context.keys, rows, grid, position)
         values = with_high_readings(reader, context.habits, grid, plan.values)
-        self._rows.add(rows.start, places, values, plan.for_model if is_wanted else np.zeros_like(plan.wanted))
+        if is_wanted:
+            self._rows.add(rows.start, places, values, plan.for_model)
+        else:
+            self._rows.add(HISTORY_START + position, places, values, np.zeros_like(plan.wanted))
         self.traits.add(reader, rows, places)
