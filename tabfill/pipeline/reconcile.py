@@ -8,6 +8,7 @@ import numpy as np
 
 from tabfill.checkpoint.manifest import Profile
 from tabfill.columns.base import Values
+from tabfill.columns.numbers import LARGEST
 from tabfill.columns.rules.equations import Formula
 from tabfill.columns.rules.relations import Constraints, Relation, only, solve
 from tabfill.columns.rules.stated import Stated, StatedRule
@@ -106,10 +107,8 @@ class Reconciler:
             if self.filling.interval is not None:
                 near = chosen & guess.is_anchored
                 for end, side in ((into.low, -reach), (into.high, reach)):
-                    end[rows[near], place] = column.rounded(
-                        column.from_scale((means + side * guess.deviations[:, at])[near])
-                    )
-            into.values[rows[chosen], place] = column.rounded(column.from_scale(means[chosen]))
+                    end[rows[near], place] = _as_value(column, (means + side * guess.deviations[:, at])[near])
+            into.values[rows[chosen], place] = _as_value(column, means[chosen])
 
     def _project(self, columns: list[AnyUsedColumn], values: Values, free: Flags, errors: Errors) -> None:
         """Share out each equation's residual among its free cells, the least certain taking the most."""
@@ -194,3 +193,9 @@ class Reconciler:
 def _error(column: AnyUsedColumn, errors: Errors, place: int) -> float:
     pair = errors[place] if errors else None
     return pair[0] if pair else column.unit
+
+
+def _as_value(column: AnyUsedColumn, scaled: Values) -> Values:
+    """A twin may lead a fill out of the observed range, but not below zero in a column that never is."""
+    values, lowest = column.from_scale(scaled), column.snap(np.array([-LARGEST]))[0]
+    return column.rounded(np.maximum(values, 0) if lowest >= 0 and column.kind != "date" else values)

@@ -136,3 +136,11 @@ def test_a_long_tables_variable_is_told_by_its_value_or_left_open(cli):
         filled["variable"].count() > 0.8 * len(filled)
         and filled.filter(pl.col("variable").is_null())["value"].count() < 3
     )
+
+
+def test_a_twin_leads_no_amount_below_zero(cli):
+    gross = np.append(1, RNG.integers(200, 90_000, ROWS))
+    net = pl.Series(gross - RNG.integers(50, 150, ROWS + 1)).scatter(0, None)
+    pl.DataFrame({"gross": gross, "net": net}).write_csv("in.csv")
+    filled = read(cli("impute", "in.csv", "--interval", 0.9, *QUICK).data)
+    assert filled.select("net_low", "net").row(0) == (0, 0)
