@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from tabfill.cli import display, flags, process
+from tabfill.cli.checking import CheckingFlags
 from tabfill.errors import UsageError
 from tabfill.options import Filling
 
@@ -23,7 +24,7 @@ HistoryPaths = Annotated[
     list[str] | None,
     typer.Option("--history", metavar="FILE", help="Further rows of the series, which inform and are not written."),
 ]
-_filling, _checking = partial(flags.grouped, "Filling"), partial(flags.grouped, "Checking")
+_filling = partial(flags.grouped, "Filling")
 
 
 @dataclass
@@ -58,21 +59,6 @@ class FillingFlags:
         if self.include_original and not self.draws:
             raise UsageError("--include-original needs --draws")
         return Filling(tuple(columns or ()), self.fill_all, self.flags, self.interval, self.min_confidence)
-
-
-@dataclass
-class CheckingFlags:
-    strict: Annotated[
-        bool, _checking("--strict", text="Exit 3 if a hole remains in a column of numbers or categories.")
-    ] = False
-    max_missing: Annotated[
-        float | None,
-        _checking("--max-missing", metavar="SHARE", min=0, max=1, text="Exit 3 if a column is emptier than this."),
-    ] = None
-    summary: Annotated[
-        str | None,
-        _checking("--summary", metavar="PATH", text="Write JSON on the cells filled, the cells left and drift."),
-    ] = None
 
 
 def impute(
