@@ -5,19 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabfill.model.layout import Layout, Marginals, Matrix, measure_marginals
+from tabfill.model.layout import Layout, Matrix, measure_marginals
 from tabfill.model.methods.base import Problem, join_estimates
 from tabfill.model.methods.registry import find_method
 from tabfill.model.prediction.ensemble import Ensemble
-from tabfill.model.prediction.experts import Prediction, best_guess, combine
+from tabfill.model.prediction.experts import combine
 from tabfill.model.runtime.devices import Runtime
 from tabfill.model.training.calibration import calibrate
 from tabfill.model.training.loop import Curve, Progress, train
+from tabfill.model.training.scoring import held_out_error
 from tabfill.model.training.stacking import fit_weights
 from tabfill.model.training.validation import ValidationSet
-
-FEWEST_SCORED_CELLS = 5  # An error from fewer would mislead more than none.
-FEWEST_PATTERN_CELLS = 50  # With so many, the score comes from the table's own patterns of holes alone.
 
 
 class Trained(NamedTuple):
@@ -52,20 +50,5 @@ def fit_ensemble(
     # The scores come from rows that chose neither the checkpoint nor these weights.
     tuned = fit_weights(estimates, truth, validation.hidden & for_tuning[:, None], 2 * validation.repeats, layout)
     prediction = combine(estimates, tuned, layout)
-    errors = [_held_out_error(prediction, validation, column, marginals, layout) for column in range(layout.columns)]
+    errors = [held_out_error(prediction, validation, column, marginals, layout) for column in range(layout.columns)]
     return Trained(Ensemble(method, variables, marginals, weights, calibration), errors, list(curves))
-
-
-def _held_out_error(
-    prediction: Prediction, validation: ValidationSet, column: int, marginals: Marginals, layout: Layout
-) -> tuple[float, float] | None:
-    scored = validation.hidden[:, column] & ~validation.for_tuning
-    if (scored & validation.own_pattern).sum() >= FEWEST_PATTERN_CELLS:
-        scored &= validation.own_pattern
-    rows = np.flatnonzero(scored)
-    if min(len(rows), (~validation.for_tuning).sum() / max(validation.repeats, 1)) < FEWEST_SCORED_CELLS:
-        return None
-    true, guess = validation.truth[rows, column], best_guess(prediction, rows, column, marginals, layout)
-    if column < layout.numbers:
-        return float(np.sqrt(np.square(guess - true).mean())), float(np.sqrt(np.square(true).mean()))
-    return float((guess != true).mean()), float((true != marginals.class_shares[layout.span(column)].argmax()).mean())
