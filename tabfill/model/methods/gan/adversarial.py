@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -63,8 +63,6 @@ class Adversarial(Method):
     alpha: float = setting(100.0, 0, 1e6)
     shown_weight: float = setting(1.0, 0, 1)
     noise: float = setting(0.01, 0, 10)
-
-    draws_from_noise: ClassVar[bool] = True
 
     @abstractmethod
     def generator(self) -> nn.Module:
