@@ -64,6 +64,7 @@ class Modelling(Struct, frozen=True):
     constants: dict[str, str] = {}
     fill_down: tuple[str, ...] = ()
     never: tuple[str, ...] = ()
+    weights: str | None = None
 
     def __post_init__(self) -> None:
         choices = [("method", self.method, tuple(METHODS)), ("effort", self.effort, EFFORTS)]

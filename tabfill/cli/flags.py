@@ -127,6 +127,9 @@ class ModellingFlags(ColumnFlags):
         str | None,
         _modelling("--context", metavar="ROWS", text="The other rows that inform a fill: auto, both, past or none."),
     ] = None
+    weights: Annotated[
+        str | None, _modelling("--weights", metavar="COL", text="Weigh rows by this column, in training and in scores.")
+    ] = None
     order: Annotated[
         list[str] | None, _knowing("--order", metavar="COL=A,B,C", text="The steps of a scale, in order.")
     ] = None
@@ -164,6 +167,7 @@ class ModellingFlags(ColumnFlags):
             constants=_texts("--constant", self.constant),
             fill_down=tuple(self.fill_down or ()),
             never=tuple(self.never or ()),
+            weights=self.weights,
         )
 
     def refuse_beside_model(self) -> None:
