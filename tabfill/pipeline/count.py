@@ -26,7 +26,7 @@ def count_input(
     for name, unused in reader.others.items():
         tally, holes = report.tallies[name], int(reader.other_holes(rows, name).sum())
         tally.missing += holes
-        tally.left[_why_unused(unused) if name in chosen else "not_chosen"] += holes
+        tally.left[why_unused(unused) if name in chosen else "not_chosen"] += holes
     for index, (column, source) in enumerate(zip(reader.columns, reader.sources, strict=True)):
         if source is None:
             continue
@@ -73,7 +73,7 @@ def count_fills(report: Report, reader: SchemaReader, plan: Plan, edits: Edits) 
         tally.left["type"] += int(wanted[name].sum()) - len(rows)
 
 
-def _why_unused(column: UnusedColumn | None) -> str:
+def why_unused(column: UnusedColumn | None) -> str:
     if column is None:
         return "not_in_model"
     return column.reason if column.reason in REASONS else "text"

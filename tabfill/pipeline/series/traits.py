@@ -16,7 +16,7 @@ from tabfill.errors import quoted
 from tabfill.options import match_column
 from tabfill.pipeline.report import Report
 from tabfill.pipeline.series.reading import read_places
-from tabfill.tables.batches import Edits, Rows
+from tabfill.tables.batches import Edits, Positions, Rows
 
 PERSONAL = ("trait", "personal")  # The reasons for which such a column is not used.
 MOST_CHANGES = 0.1  # Of a person's consecutive rows: a raise, or a move.
@@ -25,8 +25,8 @@ FEWEST_PAIRS = 10
 
 class Copies(NamedTuple):
     edits: Edits = Edits()
-    guessed: dict[str, int] = {}
-    """How many of each column's fills are only a typical number."""
+    guessed: dict[str, Positions] = {}
+    """The rows of each column whose fill is only a typical number."""
 
 
 def stays_with_its_group(places: Places, cells: KeyCells) -> bool:
@@ -63,7 +63,7 @@ class Traits:
         }
 
     def copies(self, reader: SchemaReader, rows: Rows, grid: Grid, first_row: int) -> Copies:
-        edits, guessed = Edits(), dict[str, int]()
+        edits, guessed = Edits(), dict[str, Positions]()
         places = read_places(reader, self._keys, rows, grid, first_row)
         for name, source in self.sources.items():
             holes = np.flatnonzero(reader.other_holes(rows, source) & ~np.isnan(places.times))
@@ -78,9 +78,9 @@ class Traits:
                 if self._looks_ahead:
                     before = before.with_columns(pl.col("cell").fill_null(after["cell"]))
                     if _is_trait(reader, source):
-                        guessed[source] = before["cell"].null_count()
+                        lone = before["cell"].is_null()
                         before = before.with_columns(pl.col("cell").fill_null(_typical_number(seen["cell"])))
-                        guessed[source] -= before["cell"].null_count()
+                        guessed[source] = before["row"].filter(lone & before["cell"].is_not_null()).to_numpy()
                 found = before.drop_nulls("cell").sort("row")
                 edits.cells[source] = found["row"].to_numpy(), found["cell"]
         return Copies(edits, guessed)
@@ -101,13 +101,13 @@ def _typical_number(cells: pl.Series) -> pl.Series:
 
 def count_copies(report: Report, copies: Copies) -> None:
     for name, (rows, _) in copies.edits.cells.items():
-        tally = report.tallies[name]
+        tally, guessed = report.tallies[name], len(copies.guessed.get(name, ()))
         tally.filled += len(rows)
-        tally.exact += len(rows) - copies.guessed.get(name, 0)
+        tally.exact += len(rows) - guessed
         note = (
             f"{quoted(name)} belongs to a person, so no model holds it; a person who never has it gets a typical value"
         )
-        if copies.guessed.get(name) and note not in report.notes:
+        if guessed and note not in report.notes:
             report.notes.append(note)
         tally.left["text"] -= len(rows)
 
