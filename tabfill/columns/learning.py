@@ -3,7 +3,6 @@
 from collections.abc import Container
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 from msgspec import structs
 
@@ -32,8 +31,6 @@ ONE_TO_ONE = 0.9
 """A column with this many values for each person names them as surely as their name does."""
 FEW_TO_ONE = 1 / 3
 """With this many, a value narrows it down to a few people."""
-MOST_PEOPLE_PER_ROW = 0.7
-"""Where people hardly recur, every measurement is one-to-one with them."""
 
 
 class Learned(NamedTuple):
@@ -111,7 +108,7 @@ def _singling_out(rows: Rows, columns: dict[str, Column], cells: dict[str, Cells
     for name, reason in reasons.items():
         if reason == "personal" or (reason == "ids" and people.are_accounts(rows.column(name))):
             keys = rows.column(name).rank("dense").cast(pl.Float64).to_numpy()
-            for other in shares if np.nanmax(keys) < MOST_PEOPLE_PER_ROW * len(keys) else ():
+            for other in shares if people.do_recur(rows.column(name)) else ():
                 shares[other] = max(shares[other], people.share_singled_out(keys, cells[other].values))
     return shares
 

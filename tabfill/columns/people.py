@@ -64,9 +64,19 @@ _GIVEN_NAMES = (
     "sophie stefan stephanie stephen steven susan thomas tim timothy tom wei william"
 )
 _BEFORE_NAME = r"\w+\\|(?:mrs?|ms|miss|dr)\.? |[\w'-]+, "
-_FULL_NAME = rf"(?i)^(?:{_BEFORE_NAME})?(?:{_GIVEN_NAMES.replace(' ', '|')})(?:[ ._][\p{{L}}'. -]+)?$"
+_ANY_GIVEN_NAME = _GIVEN_NAMES.replace(" ", "|")
+_FULL_NAME = rf"(?i)^(?:{_BEFORE_NAME})?(?:{_ANY_GIVEN_NAME})(?:[ ._][\p{{L}}'. -]+)?$"
 LEAST_GIVEN_NAMES = 0.2
 """The list has only the commonest, so this share of a column's values tells of the rest."""
+MOST_WORDS_IN_A_NAME = 6
+MOST_PEOPLE_PER_ROW = 0.7
+"""Where people hardly recur, every measurement is one-to-one with them."""
+_TITLES = "mr|mrs|ms|miss|mx|dr|prof|rev|sir|herr|frau|mme|mlle|sra|srta"
+TITLES = [*_TITLES.split("|"), "master", "mstr", "lady", "lord", "jr", "sr", "capt", "col"]
+_PERSON_IN_TEXT = (
+    rf"(?i)\b(?:({_TITLES})\.? |(?:{_ANY_GIVEN_NAME}) )+[\p{{L}}'-]+"
+    rf"|\d[a-z]?,? (?:\S+ ){{1,3}}(?:{_STREETS})\b"
+)
 
 
 def has_shape(text: pl.Series, what: str) -> pl.Series:
@@ -93,6 +103,21 @@ def have_personal_shape(text: pl.Series) -> bool:
     if examples.str.contains("[0-9@]").sum() <= LEAST_SHARE * len(examples):
         return False
     return bool(could_be_personal(examples).sum() > LEAST_SHARE * len(examples))
+
+
+def share_of_names(values: pl.Series) -> float:
+    """The share of values that are short, and have a title or a common given name anywhere."""
+    is_short = values.str.count_matches(" ", literal=True) < MOST_WORDS_IN_A_NAME
+    return int((is_short & values.str.contains(rf"(?i)\b({_TITLES}|{_ANY_GIVEN_NAME})\b")).sum()) / len(values)
+
+
+def without_people(text: pl.Series) -> pl.Series:
+    """Free text without the names and addresses that can be told in it. Titles stay."""
+    return text.str.replace_all(_PERSON_IN_TEXT, " ${1} ").set(could_be_personal(text), "")
+
+
+def do_recur(people: pl.Series) -> bool:
+    return people.drop_nulls().n_unique() < MOST_PEOPLE_PER_ROW * len(people)
 
 
 def are_accounts(ids: pl.Series) -> bool:

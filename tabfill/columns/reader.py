@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from tabfill.columns.base import Cells, ReadingRules, UnusedColumn, Values, is_scalar
+from tabfill.columns.base import Cells, ReadingRules, UnusedColumn, Values, is_scalar, is_text
 from tabfill.columns.decimal_marks import DecimalMark, decimal_marks, fits_other_mark, settle_marks
 from tabfill.columns.numbers import LARGEST, NumberColumn, SpelledColumn, read_numbers
 from tabfill.columns.schema import Grid, Schema, join_cells, reading_rules
 from tabfill.columns.spelling import doubtful_mark, with_other_mark
+from tabfill.columns.words.vocabulary import readable
 from tabfill.errors import TabfillError, listed, quoted
 from tabfill.options import Reading, match_column
 from tabfill.tables.batches import Flags, Rows
@@ -43,6 +44,7 @@ class SchemaReader:
         claimed = set(self.sources)
         self.others = {name: known.get(name) for name in names if name not in claimed}
         """The file's columns that pass through, with what the model knows of each."""
+        self._texts = {one.column: in_file[one.column] for one in schema.vocabularies}
         self._rules = reading_rules(
             False, self.reading, schema.names + [name for name, column in self.others.items() if column is None]
         )
@@ -83,6 +85,27 @@ class SchemaReader:
         if (row := settle_marks(column, text, cells.values, len(self._marks[name]) > 1)) is not None:
             raise doubtful_mark(name, text[row], rows.place(row), is_mixed=True)
         return cells
+
+    def words(self, rows: Rows) -> Values:
+        """The code of each group of words in each row. It is unknown where the file lacks the text."""
+        parts = [np.empty((rows.frame.height, 0))]
+        for vocabulary in self.schema.vocabularies:
+            name = self._texts[vocabulary.column]
+            if name is not None and is_text(rows.frame[name].dtype):
+                parts.append(vocabulary.codes(self.text(rows, name)))
+            else:
+                parts.append(np.full((rows.frame.height, len(vocabulary.groups)), np.nan))
+        return np.hstack(parts)
+
+    def text(self, rows: Rows, name: str) -> pl.Series:
+        return readable(rows.column(name), self.other_holes(rows, name))
+
+    def notes(self) -> list[str]:
+        return [
+            f"the model reads the words of {quoted(name)}, which the input lacks, so it is less accurate than it says"
+            for name, source in self._texts.items()
+            if source is None
+        ]
 
     def by_source(self, cells: Flags) -> dict[str, Flags]:
         """A flag for each cell of the used columns, under their names in the file."""

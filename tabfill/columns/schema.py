@@ -17,6 +17,7 @@ from tabfill.columns.long import LongColumn
 from tabfill.columns.numbers import CodeColumn, NumberColumn
 from tabfill.columns.ordinal import OrdinalColumn
 from tabfill.columns.rules.structural import StructuralHoles
+from tabfill.columns.words.vocabulary import Vocabulary
 from tabfill.options import Reading, values_by_column
 from tabfill.tables.batches import Flags
 
@@ -27,6 +28,18 @@ class Schema(Struct, frozen=True):
     columns: list[AnyUsedColumn | UnusedColumn]
     label: str | None = None
     structural: list[StructuralHoles] = []
+    vocabularies: tuple[Vocabulary, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.vocabularies:
+            unused = {column.name for column in self.columns if isinstance(column, UnusedColumn)}
+            if len(unused.intersection(one.column for one in self.vocabularies)) < len(self.vocabularies):
+                raise ValueError("it has words of an unknown column")
+
+    @property
+    def word_sizes(self) -> tuple[int, ...]:
+        """The number of categories in each group of words."""
+        return tuple(group.size for vocabulary in self.vocabularies for group in vocabulary.groups)
 
     @property
     def used(self) -> list[AnyUsedColumn]:

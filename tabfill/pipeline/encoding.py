@@ -11,7 +11,10 @@ from tabfill.tables.batches import Flags
 
 
 class Encoding:
-    """Numbers and dates come first in the matrix, each followed by what derives from it; then the categories."""
+    """Numbers and dates come first in the matrix, each followed by what derives from it; then the categories.
+
+    Groups of words come last. They are categories that inform the others and are never predicted.
+    """
 
     def __init__(self, schema: Schema) -> None:
         self.columns = schema.used
@@ -22,6 +25,9 @@ class Encoding:
             self._leaders += [len(self._leaders)] * column.width
         self._sizes = tuple(len(column.labels) for column in self.columns if not column.is_ordered)
         self.numbers = len(self._leaders) - len(self._sizes)
+        self._first_word = len(self._leaders)
+        self._sizes += schema.word_sizes
+        self._leaders += range(self._first_word, self.numbers + len(self._sizes))
         places = {column.name: int(at) for at, column in zip(self.positions, self.columns, strict=True)}
         self._label = None if schema.label is None else places.get(schema.label)
 
@@ -32,8 +38,10 @@ class Encoding:
     def layout(self, knots: int) -> Layout:
         return Layout(self.numbers, knots, self._sizes, tuple(self._leaders), self._label)
 
-    def matrix(self, values: Values) -> Matrix:
+    def matrix(self, values: Values, words: Values | None = None) -> Matrix:
         matrix = np.full((len(values), len(self._leaders)), np.nan, np.float32, order="F")
+        if words is not None:
+            matrix[:, self._first_word :] = words
         for column, position, cells in zip(self.columns, self.positions, values.T, strict=True):
             for piece, rows in column.pieces(values):
                 for offset, scores in enumerate(piece.encode(cells[rows])):

@@ -1,0 +1,1 @@
+"""The words of a text column, as inputs for the other columns."""
