@@ -41,7 +41,7 @@ def fit_model(profiled: Profiled, seed: int, runtime: Runtime, progress: Progres
         from tabfill.pipeline.series.fit import fit_with_context
 
         trained, context, arrays = fit_with_context(profile, profiled.values, profiled.keyed, fit_rows, seed, runtime)
-    ensemble, errors, curves = trained
+    ensemble, errors, curves, *_ = trained
     in_own_units = [
         (pair[0] * column.unit, pair[1] * column.unit) if (pair := errors[position]) else None
         for column, position in zip(encoding.columns, encoding.positions, strict=True)

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -41,6 +41,10 @@ class Estimates(NamedTuple):
 def join_estimates(parts: Iterable[Estimates]) -> Estimates:
     means, knots, classes = zip(*parts, strict=True)
     return Estimates(np.concatenate(means, axis=1), np.concatenate(knots), np.concatenate(classes, axis=1))
+
+
+TrainStage = Callable[["Method", Matrix], tuple[Tree, Estimates]]
+"""Trains a method on some rows, and gives its variables and its estimates of those rows."""
 
 
 class Problem(NamedTuple):
@@ -121,6 +125,12 @@ class Method(ABC):
     def initial_variables(self, shapes: Tree, rows: Matrix, marginals: Marginals, rng: np.random.Generator) -> Tree:
         """The variables of an untrained member."""
         return random_arrays(shapes, rng)
+
+    def pretrain(
+        self, variables: Tree, rows: Matrix, marginals: Marginals, rng: np.random.Generator, train: TrainStage
+    ) -> Tree:
+        """The variables that training starts from, for a method with an earlier stage."""
+        return variables
 
     @abstractmethod
     def init(self, variables: Tree, marginals: Marginals, key: jax.Array) -> Tree:

@@ -1,6 +1,6 @@
 """A trained ensemble, and how it fills and draws the wanted cells of a matrix."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -89,7 +89,7 @@ class Ensemble:
                 place = (chosen[rows], column)
                 guess = best_guess(prediction, rows, column, self.marginals, layout)
                 if column in refiners:
-                    guess = refiners[column](self._belief(guess, prediction, rows, column))
+                    guess = refiners[column](self.belief(guess, prediction, rows, column))
                 values[place] = guess
                 if column >= layout.numbers and confidence:
                     sure[place] = self._chances(prediction, rows, column)[np.arange(len(rows)), guess.astype(np.intp)]
@@ -112,13 +112,13 @@ class Ensemble:
         stream = np.random.PCG64([seed, number]).advance(first_row * matrix.shape[1])
         uniforms = np.random.Generator(stream).random(matrix.shape).astype(np.float32)
         drawn = matrix.copy()
-        turns = (np.cumsum(wanted, axis=1) - 1) % (1 if self.method.draws_from_noise else MOST_DRAW_PASSES)
+        turns = (np.cumsum(wanted, axis=1) - 1) % MOST_DRAW_PASSES
 
         def draw_rows(chosen: Indices) -> None:
             for turn in range(turns[chosen][wanted[chosen]].max() + 1):
                 due = wanted[chosen] & (turns[chosen] == turn)
                 active, due = chosen[due.any(axis=1)], due[due.any(axis=1)]
-                prediction = self._predict(programs, drawn[active], members, uniforms[active])
+                prediction = self._predict(programs, drawn[active], members)
                 for column in np.flatnonzero(due.any(axis=0)).tolist():
                     rows = np.flatnonzero(due[:, column])
                     cells, rng = active[rows], np.random.default_rng([seed, number, column, 1])
@@ -130,7 +130,7 @@ class Ensemble:
         self._for_rows_with_holes(wanted, programs, runtime, draw_rows)
         return np.where(wanted, drawn, np.nan)
 
-    def _belief(self, guesses: Matrix, prediction: Prediction, rows: Indices, column: int) -> Belief:
+    def belief(self, guesses: Matrix, prediction: Prediction, rows: Indices, column: int) -> Belief:
         if column >= self.layout.numbers:
             return Belief(guesses, self._chances(prediction, rows, column), guesses[:0], lambda: np.ones_like(guesses))
         chances, knots = prediction.knots[rows, column], self.marginals.knots[column]
@@ -139,8 +139,6 @@ class Ensemble:
     def _draw_cells(self, prediction: Prediction, rows: Indices, column: int, uniforms: Matrix) -> Matrix:
         if column >= self.layout.numbers:
             return np.asarray(pick(self._chances(prediction, rows, column), uniforms)[0], np.float32)
-        if self.method.draws_from_noise:
-            return best_guess(prediction, rows, column, self.marginals, self.layout)
         distribution, stretch = self._distribution(prediction, rows, column)
         return distribution.quantile(uniforms, stretch)
 
@@ -165,11 +163,11 @@ class Ensemble:
             self._placed[device] = jax.device_put((self.members, self.marginals), device)
         return programs_for(self.method, device)
 
-    def _predict(self, programs: Programs, rows: Matrix, members: Any, noise: Matrix | None = None) -> Prediction:
+    def _predict(self, programs: Programs, rows: Matrix, members: Sequence[int]) -> Prediction:
         variables, marginals = self._placed[programs.device]
-        totals = programs.predict(variables[members[0]], marginals, rows, noise)
+        totals = programs.predict(variables[members[0]], marginals, rows)
         for member in members[1:]:
-            for total, part in zip(totals, programs.predict(variables[member], marginals, rows, noise), strict=True):
+            for total, part in zip(totals, programs.predict(variables[member], marginals, rows), strict=True):
                 total += part
         if len(members) > 1:
             totals = Estimates(*(total / np.float32(len(members)) for total in totals))

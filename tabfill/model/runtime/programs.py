@@ -17,6 +17,8 @@ BLOCK_ROWS, WIDE_BLOCK_ROWS, WIDE_OUTPUTS = 512, 128, 8192  # A block's outputs 
 KEY = jax.ShapeDtypeStruct((2,), np.uint32)
 # These compile in half the time, to slower code. JAX 0.11 dropped them.
 OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+# A GPU otherwise adds in any order, and picks each kernel by timing several that round differently.
+REPEATABLE_ON_GPU = {"xla_gpu_deterministic_ops": True, "xla_gpu_autotune_level": 0}
 
 
 def marginal_shapes(layout: Layout) -> Marginals:
@@ -88,7 +90,7 @@ class Programs:
             with jax.default_matmul_precision("float32"):
                 placed = jax.sharding.make_single_device_sharding(self.device)
                 lowered = jax.jit(function, in_shardings=placed).lower(*arguments)
-            return lowered.compile(options if self.device.platform == "cpu" else {})
+            return lowered.compile(options if self.device.platform == "cpu" else REPEATABLE_ON_GPU)
 
         with self._locks[name]:
             if name not in self._programs:

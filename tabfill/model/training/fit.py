@@ -9,7 +9,7 @@ from tabfill.model.layout import Layout, Matrix, measure_marginals
 from tabfill.model.methods.base import Problem, join_estimates
 from tabfill.model.methods.registry import find_method
 from tabfill.model.prediction.ensemble import Ensemble
-from tabfill.model.prediction.experts import combine
+from tabfill.model.prediction.experts import Prediction, combine
 from tabfill.model.runtime.devices import Runtime
 from tabfill.model.training.calibration import calibrate
 from tabfill.model.training.loop import Curve, Progress, train
@@ -23,6 +23,9 @@ class Trained(NamedTuple):
     errors: list[tuple[float, float] | None]
     """For each column, the held-out error of the model and of the mean or mode: RMSE, or the share wrong."""
     curves: list[Curve]
+    validation: ValidationSet
+    prediction: Prediction
+    """Of the validation set, with weights that only its tuning rows chose."""
 
 
 def fit_ensemble(
@@ -34,11 +37,12 @@ def fit_ensemble(
     seed: int,
     runtime: Runtime,
     progress: Progress,
+    row_weights: Matrix | None = None,
 ) -> Trained:
     device = runtime.choose_device(matrix.size)
     problem = Problem(layout, len(matrix), float(np.isnan(matrix).mean()), effort)
     method, marginals = find_method(name).configure(problem, settings), measure_marginals(matrix, layout)
-    members = train(method, matrix, marginals, seed, device, runtime.workers, progress)
+    members = train(method, matrix, row_weights, marginals, seed, device, runtime.workers, progress)
 
     variables, sets, parts, curves = zip(*members, strict=True)
     truth, hidden, for_tuning, own_pattern = map(np.concatenate, list(zip(*sets, strict=True))[:4])
@@ -51,4 +55,5 @@ def fit_ensemble(
     tuned = fit_weights(estimates, truth, validation.hidden & for_tuning[:, None], 2 * validation.repeats, layout)
     prediction = combine(estimates, tuned, layout)
     errors = [held_out_error(prediction, validation, column, marginals, layout) for column in range(layout.columns)]
-    return Trained(Ensemble(method, variables, marginals, weights, calibration), errors, list(curves))
+    ensemble = Ensemble(method, variables, marginals, weights, calibration)
+    return Trained(ensemble, errors, list(curves), validation, prediction)

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from tabfill.model.layout import Marginals, Mask, Matrix, Tree
 from tabfill.model.methods.base import STEPS_PER_CALL, Estimates, Method, Minibatch
 from tabfill.model.runtime.programs import Programs, programs_for
 from tabfill.model.training.validation import ValidationSet, hide_cells, hold_out, tuning_error, validation_set
+from tabfill.model.training.weighting import WeightedRows
 
 Progress = Callable[[float], None]
 Curve = list[tuple[int, float, float]]  # The step, the training loss and the held-out error at each check.
@@ -37,12 +38,19 @@ class Member(NamedTuple):
 
 
 def train(
-    method: Method, matrix: Matrix, marginals: Marginals, seed: int, device: Any, threads: int, progress: Progress
+    method: Method,
+    matrix: Matrix,
+    row_weights: Matrix | None,
+    marginals: Marginals,
+    seed: int,
+    device: Any,
+    threads: int,
+    progress: Progress,
 ) -> list[Member]:
     calls = method.members * math.ceil(method.steps / STEPS_PER_CALL)
     helpers, workers = ThreadPoolExecutor(threads), ThreadPoolExecutor(threads)
     programs = programs_for(method, device)
-    run = _Run(method, programs, matrix, marginals, seed, progress, helpers, threading.Event(), calls)
+    run = _Run(method, programs, matrix, row_weights, marginals, seed, progress, helpers, threading.Event(), calls)
     try:
         # Compilation overlaps the members' initialisation.
         helpers.submit(programs.trainer)
@@ -71,6 +79,7 @@ class _Run:
     method: Method
     programs: Programs
     matrix: Matrix
+    row_weights: Matrix | None
     marginals: Marginals
     seed: int
     progress: Progress
@@ -82,11 +91,13 @@ class _Run:
     def train_member(self, index: int) -> Member:
         method, programs = self.method, self.programs
         rng = np.random.default_rng([self.seed, index])
-        rows, held_out = hold_out(self.matrix, index, self.seed)
+        training, held_out = hold_out(self.matrix, self.row_weights, index, self.seed)
+        rows = training.resampled(len(training.rows))
         # A lone member's validation set is all that the weights and the calibration have.
         block = programs.block if method.members > 1 else 2 * programs.block
         validation = validation_set(held_out, self.matrix, method.layout, block, rng)
         variables = method.initial_variables(programs.variable_shapes, rows, self.marginals, rng)
+        variables = method.pretrain(variables, rows, self.marginals, rng, self._train_stage)
         variables, marginals = jax.device_put((variables, self.marginals), programs.device)
         state = programs.initialiser()(variables, marginals, rng.integers(2**32, size=2, dtype=np.uint32))
         replicas = [_Replica(state, stream) for stream in rng.spawn(method.replicas)]
@@ -95,7 +106,7 @@ class _Run:
         for _ in range(1 + method.extensions):
             calls, errors = math.ceil(steps / STEPS_PER_CALL), []
             for call in range(calls):
-                batches = partial(self._batches, rows, call, steps)
+                batches = partial(self._batches, training, call, steps)
                 variables, loss = self._advance(variables, marginals, replicas, batches)
                 if self.stopped.is_set() or not math.isfinite(loss):
                     break
@@ -117,6 +128,12 @@ class _Run:
             raise TabfillError("training diverged from the start; lower the rate with --set learning_rate=...")
         return Member(jax.device_get(best), validation, self._estimate(best, validation), curve)
 
+    def _train_stage(self, method: Method, rows: Matrix) -> tuple[Tree, Estimates]:
+        programs = programs_for(method, self.programs.device)
+        stage = replace(self, method=method, programs=programs, matrix=rows, row_weights=None, progress=lambda _: None)
+        variables = stage.train_member(0).variables
+        return variables, programs.predict(variables, self.marginals, rows)
+
     def _advance(
         self, variables: Tree, marginals: Marginals, replicas: list[_Replica], batches: Callable[..., Minibatch]
     ) -> tuple[Tree, float]:
@@ -132,10 +149,10 @@ class _Run:
         results = jax.device_get(list(self.helpers.map(take_steps, replicas)))
         return jax.tree.map(lambda *parts: sum(parts) / len(parts), *results)
 
-    def _batches(self, rows: Matrix, call: int, total: int, rng: np.random.Generator) -> Minibatch:
+    def _batches(self, training: WeightedRows, call: int, total: int, rng: np.random.Generator) -> Minibatch:
         method = self.method
         count = STEPS_PER_CALL * method.batch
-        truth = rows[rng.integers(len(rows), size=count)]
+        truth, rows = training.sample(count, rng), training.rows
         rates = method.hide * rng.uniform(*HIDE_SPREAD, (count, 1)).astype(np.float32)
         if method.hide:
             rates = np.where(rng.random((count, 1)) < SPARSE_ROW_SHARE, rng.uniform(*SPARSE_RATES, (count, 1)), rates)

@@ -6,6 +6,7 @@ import numpy as np
 
 from tabfill.model.layout import Layout, Mask, Matrix
 from tabfill.model.methods.base import FEWEST_ROWS_TO_HOLD_OUT, Estimates
+from tabfill.model.training.weighting import WeightedRows
 
 HIDE_RATE = 0.12  # Few enough to leave a row much as it is.
 OWN_PATTERN_SHARE = 0.5  # The other rows hide at random, which also tests the columns that have no holes.
@@ -22,12 +23,13 @@ class ValidationSet(NamedTuple):
     repeats: float
 
 
-def hold_out(matrix: Matrix, member: int, seed: int) -> tuple[Matrix, Matrix]:
+def hold_out(matrix: Matrix, weights: Matrix | None, member: int, seed: int) -> tuple[WeightedRows, WeightedRows]:
     """The rows that a member trains on, and those held out: an eighth up to 250, then 4% up to 3,000."""
     count = len(matrix)
     held = 0 if count < FEWEST_ROWS_TO_HOLD_OUT else int(np.clip(count // 25, min(count // 8, 250), 3000))
     order = np.roll(np.random.default_rng(seed).permutation(count), -member * held)
-    return matrix[order[held:]], matrix[order[:held]]
+    table = WeightedRows(matrix, weights)
+    return table.take(order[held:]), table.take(order[:held])
 
 
 def hide_cells(
@@ -42,15 +44,19 @@ def hide_cells(
     return hidden[:, layout.leaders] & observed, own
 
 
-def validation_set(held: Matrix, table: Matrix, layout: Layout, block: int, rng: np.random.Generator) -> ValidationSet:
-    half = block if len(held) else 0
-    if len(held) > MANY_ROWS and layout.columns < MANY_COLUMNS:
+def validation_set(
+    held: WeightedRows, table: Matrix, layout: Layout, block: int, rng: np.random.Generator
+) -> ValidationSet:
+    """Rows are repeated by their weights, so whatever is measured on the set is weighted."""
+    count = len(held.rows)
+    half = block if count else 0
+    if count > MANY_ROWS and layout.columns < MANY_COLUMNS:
         half *= MOST_BLOCKS
-    truth = np.concatenate([np.resize(part, (half, layout.columns)) for part in np.array_split(held, 2)])
+    truth = np.concatenate([held.take(part).resampled(half) for part in np.array_split(np.arange(count), 2)])
     hidden, own = hide_cells(truth, table, layout, max(HIDE_RATE, 1 / layout.columns), OWN_PATTERN_SHARE, rng)
     if layout.label is not None:
         hidden[:, layout.label] = False
-    return ValidationSet(truth, hidden, np.arange(len(truth)) < half, own, len(truth) / max(1, len(held)))
+    return ValidationSet(truth, hidden, np.arange(len(truth)) < half, own, len(truth) / max(1, held.effective_count))
 
 
 def tuning_error(estimates: Estimates, validation: ValidationSet, layout: Layout) -> float:
