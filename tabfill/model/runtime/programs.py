@@ -18,7 +18,7 @@ KEY = jax.ShapeDtypeStruct((2,), np.uint32)
 # These compile in half the time, to slower code. JAX 0.11 dropped them.
 OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 # A GPU otherwise adds in any order, and picks each kernel by timing several that round differently.
-REPEATABLE_ON_GPU = {"xla_gpu_deterministic_ops": True, "xla_gpu_autotune_level": 0}
+REPEATABLE_ON_GPU: dict[str, Any] = {"xla_gpu_deterministic_ops": True, "xla_gpu_autotune_level": 0}
 
 
 def marginal_shapes(layout: Layout) -> Marginals:
