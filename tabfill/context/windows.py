@@ -68,16 +68,18 @@ class Window(NamedTuple):
     places: Places
     values: Values
     wanted: Flags
+    words: Values
 
 
 class Windows:
-    def __init__(self, columns: int, margin: int, looks_ahead: bool) -> None:
+    def __init__(self, columns: int, word_groups: int, margin: int, looks_ahead: bool) -> None:
         fields = [
             ("row", "i8"),
             ("group", "u8"),
             ("step", "f8"),
             ("values", "f8", (columns,)),
             ("wanted", "?", (columns,)),
+            ("words", "f4", (word_groups,)),
         ]
         self._shelf = Shelf(np.dtype(fields))
         self._length = max(LEAST_STEPS, STEPS_PER_MARGIN * margin)
@@ -85,10 +87,10 @@ class Windows:
         self._last_wanted: dict[int, int] = {}
         self._most_rows = CELLS_PER_WINDOW // max(columns, 8)
 
-    def add(self, first_row: int, places: Places, values: Values, wanted: Flags) -> None:
+    def add(self, first_row: int, places: Places, values: Values, wanted: Flags, words: Values) -> None:
         """File some rows, whose times are in steps."""
         records = np.empty(len(values), self._shelf.dtype)
-        parts = (first_row + np.arange(len(values)), *places, values, wanted)
+        parts = (first_row + np.arange(len(values)), *places, values, wanted, words)
         for name, part in zip(records.dtype.names or (), parts, strict=True):
             records[name] = part
         records = records[~np.isnan(places.times)]
@@ -121,7 +123,8 @@ class Windows:
         is_due = (self._block(records["step"]) == labels[0] // SHARDS) & (records["row"] >= first_row)
         places = Places(records["group"].copy(), records["step"].copy())
         wanted = records["wanted"] & is_due[:, None]
-        return Window(labels[0], records["row"].copy(), places, np.asfortranarray(records["values"]), wanted)
+        values, words = np.asfortranarray(records["values"]), records["words"].astype(float)
+        return Window(labels[0], records["row"].copy(), places, values, wanted, words)
 
     def _block(self, steps: Values) -> NDArray[np.int64]:
         # Half a block's offset keeps counts that start near zero, such as days from a first visit, in one.

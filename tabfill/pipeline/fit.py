@@ -36,11 +36,13 @@ def fit_model(profiled: Profiled, seed: int, runtime: Runtime, progress: Progres
         )
 
     if profiled.keyed is None:
-        trained, context, arrays = fit_rows(encoding.matrix(profiled.values)), None, dict[str, Matrix]()
+        trained, context, arrays = fit_rows(encoding.matrix(profiled.values, profiled.words)), None, dict[str, Matrix]()
     else:
         from tabfill.pipeline.series.fit import fit_with_context
 
-        trained, context, arrays = fit_with_context(profile, profiled.values, profiled.keyed, fit_rows, seed, runtime)
+        trained, context, arrays = fit_with_context(
+            profile, profiled.values, profiled.words, profiled.keyed, fit_rows, seed, runtime
+        )
     ensemble, errors, curves, *_ = trained
     in_own_units = [
         (pair[0] * column.unit, pair[1] * column.unit) if (pair := errors[position]) else None

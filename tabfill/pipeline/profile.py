@@ -12,6 +12,7 @@ from tabfill.columns.rules.evidence import find_structural_holes
 from tabfill.columns.rules.relations import find_rules
 from tabfill.columns.rules.stated import parse_stated
 from tabfill.columns.schema import inliers
+from tabfill.columns.words.choosing import learn_vocabularies
 from tabfill.model.methods.registry import METHODS
 from tabfill.options import Modelling, Reading, find_column, find_columns
 from tabfill.pipeline.given import GivenFills, find_block_labels
@@ -24,6 +25,8 @@ class Profiled(NamedTuple):
     profile: Profile
     values: Values
     """The sample's inliers, to train on."""
+    words: Values
+    """The codes of the words in its text."""
     notes: list[str]
     """Decisions that the user should hear of."""
     keyed: Keyed | None
@@ -49,10 +52,13 @@ def profile_table(
     values = inliers(used, learned.grid.values)
     parse_stated(modelling, used)
     schema = structs.replace(learned.schema, structural=find_structural_holes(used, values, learned.grid.holes, label))
+    vocabularies = learn_vocabularies(SchemaReader(schema, names, Reading(), reading, {}), sample, values)
+    schema = structs.replace(schema, vocabularies=vocabularies)
+    words = SchemaReader(schema, names, Reading(), reading, {}).words(sample)
     relations, constraints = find_rules(used, values, label, learned.traits)
     profile = Profile(rows, reading, modelling, schema, learned.hole_shares, relations, constraints, tuple(filled_down))
     found, places, traits = search(profile, sample, learned.grid, values)
     profile = structs.replace(profile, seasonal=seasonal_columns(schema.used, found))
     keyed = choose(profile, found, places, traits, reread)
     keys = (column.name for column in used if keyed and column.name in keyed.keys.names and column.scale_name)
-    return Profiled(structs.replace(profile, numbered_keys=tuple(keys)), values, learned.notes, keyed)
+    return Profiled(structs.replace(profile, numbered_keys=tuple(keys)), values, words, learned.notes, keyed)

@@ -23,6 +23,8 @@ def all_conditions(profile: Profile) -> dict[str, list[str]]:
 def rule_notes(profile: Profile) -> dict[str, list[str]]:
     used, notes = profile.schema.used, defaultdict[str, list[str]](list)
     names = [column.name for column in used]
+    for vocabulary in profile.schema.vocabularies:
+        notes[vocabulary.column].append(vocabulary.describe())
     for name in profile.filled_down:
         notes[name].append("filled down from the row above")
     for name, value in profile.modelling.constants.items():

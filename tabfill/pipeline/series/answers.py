@@ -72,14 +72,15 @@ NO_ANSWERS = Answers(np.empty(0, ANSWER))
 class OtherRows:
     """The rows of one table and of its history. They wait in temporary files, so memory stays flat."""
 
-    def __init__(self, series: Series, columns: int, workers: int) -> None:
+    def __init__(self, series: Series, columns: int, word_groups: int, workers: int) -> None:
         design = series.context.design
         self.context, self._answer, self._workers = series.context, series.answer, min(workers, MOST_WORKERS)
-        self._windows, self._shelf = Windows(columns, design.reach, design.looks_ahead), Shelf(ANSWER)
+        self._windows, self._shelf = Windows(columns, word_groups, design.reach, design.looks_ahead), Shelf(ANSWER)
         self._first_pages: dict[Question, int] = {}
 
-    def add(self, first_row: int, places: Places, values: Values, wanted: Flags) -> None:
-        self._windows.add(first_row, places._replace(times=self.context.grid.steps(places.times)), values, wanted)
+    def add(self, first_row: int, places: Places, values: Values, wanted: Flags, words: Values) -> None:
+        places = places._replace(times=self.context.grid.steps(places.times))
+        self._windows.add(first_row, places, values, wanted, words)
 
     def of_batch(self, first_row: int, count: int, question: Question) -> Answers:
         """Once all rows are added. The first call with a question answers it for the whole table."""

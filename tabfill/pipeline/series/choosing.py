@@ -35,8 +35,8 @@ class Keyed(NamedTuple):
     """By the quick test."""
     places: Places
     """Of the profile's sample."""
-    gather: Callable[[], tuple[Places, Values]] | None
-    """Reads stretches of a table that is larger than its sample."""
+    gather: Callable[[], tuple[Places, Values, Values]] | None
+    """Reads the values and words of stretches of a table that is larger than its sample."""
     traits: tuple[str, ...]
 
 
@@ -106,13 +106,14 @@ def _obstacle(profile: Profile, keys: Keys, places: Places, looks_ahead: bool) -
     return None
 
 
-def _gather(profile: Profile, keys: Keys, selection: Selection, reread: Reread) -> tuple[Places, Values]:
+def _gather(profile: Profile, keys: Keys, selection: Selection, reread: Reread) -> tuple[Places, Values, Values]:
     reader, parts = SchemaReader(profile.schema, profile.schema.names, Reading(), profile.reading, {}), []
     for batch in reread():
         rows = batch.rows()
         grid = reader.read(rows)
         places = read_places(reader, keys, rows, grid, rows.start)
         chosen = selection.holds(places)
-        parts.append((places.groups[chosen], places.times[chosen], inliers(reader.columns, grid.values[chosen])))
-    groups, times, values = map(np.concatenate, zip(*parts, strict=True))
-    return Places(groups, times), values
+        values, words = inliers(reader.columns, grid.values[chosen]), reader.words(rows.take(chosen))
+        parts.append((places.groups[chosen], places.times[chosen], values, words))
+    groups, times, values, words = map(np.concatenate, zip(*parts, strict=True))
+    return Places(groups, times), values, words

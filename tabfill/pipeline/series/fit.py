@@ -38,10 +38,16 @@ class Fitted(NamedTuple):
 
 
 def fit_with_context(
-    profile: Profile, sample: Values, keyed: Keyed, fit_rows: Callable[[Matrix], Trained], seed: int, runtime: Runtime
+    profile: Profile,
+    sample: Values,
+    sample_words: Values,
+    keyed: Keyed,
+    fit_rows: Callable[[Matrix], Trained],
+    seed: int,
+    runtime: Runtime,
 ) -> Fitted:
     encoding, rng, keys = Encoding(profile.schema), np.random.default_rng([seed, 2**32]), keyed.keys
-    places, values = keyed.gather() if keyed.gather else (keyed.places, sample)
+    places, values, words = keyed.gather() if keyed.gather else (keyed.places, sample, sample_words)
     order = in_order(places, values)
     is_chosen = select(places, len(order), values.shape[1]).holds(places)[order] | bool(keyed.gather)
     rows, spare = order[is_chosen], np.concatenate([order[~is_chosen], np.flatnonzero(np.isnan(places.times))])
@@ -49,7 +55,7 @@ def fit_with_context(
     fillable = _fillable(profile, keys, values[rows])
     may_rise = [index for index in fillable if keys.time and profile.schema.used[index].kind == "continuous"]
     habits = find_habits(places.groups, values[rows], fillable, may_rise)
-    matrix = encoding.matrix(copy_constants(habits, places.groups, values[rows], keyed.looks_ahead))
+    matrix = encoding.matrix(copy_constants(habits, places.groups, values[rows], keyed.looks_ahead), words[rows])
     columns = sorted(int(encoding.positions[index]) for index in fillable if index not in habits.constant)
     grid, groups = find_grid(places, keys.in_seconds), np.unique(places.groups, return_inverse=True)[1]
     steps, numbers = grid.steps(places.times), [column for column in columns if column < encoding.numbers]
@@ -69,7 +75,9 @@ def fit_with_context(
     with in_background(partial(fitting.train, design, stretch, held, effort, rng), runtime.workers > 1) as result:
         # The rows' own model must not have seen the rows on which it is weighed against the others.
         trained = fit_rows(
-            encoding.matrix(sample) if keyed.gather else np.vstack([matrix[~held], encoding.matrix(others)])
+            encoding.matrix(sample, sample_words)
+            if keyed.gather
+            else np.vstack([matrix[~held], encoding.matrix(others, words[spare])])
         )
         parts = result()
     model, errors, gain = weigh(
@@ -83,7 +91,7 @@ def fit_with_context(
     is_clear = gain >= CLEAR_GAIN or (held.sum() < FEW_HELD_OUT and keyed.gain >= STRONG_QUICK_GAIN)
     has_exact_fills = bool(keyed.traits) or _has_holed_constant(profile, habits)
     if profile.modelling.context == "auto" and not is_clear and not has_exact_fills:
-        return Fitted(trained if keyed.gather else fit_rows(encoding.matrix(sample)), None, {})
+        return Fitted(trained if keyed.gather else fit_rows(encoding.matrix(sample, sample_words)), None, {})
     together = [errors.get(column) if column in columns else pair for column, pair in enumerate(trained.errors)]
     return Fitted(
         trained._replace(errors=together), Context(keys, grid, habits, design, keyed.traits), to_arrays(model)

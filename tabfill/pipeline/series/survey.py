@@ -53,7 +53,8 @@ class Survey:
         """A stream has no `batches`: each is read as it is filled, and knows only of those before it."""
         if (batches and not any(map(self._has_holes, batches()))) or not (series := self._linked.load()):
             return None
-        self._rows, self._is_stream = OtherRows(series, len(self._reader.columns), self._workers), batches is None
+        widths = len(self._reader.columns), len(self._reader.schema.word_sizes)
+        self._rows, self._is_stream = OtherRows(series, *widths, self._workers), batches is None
         for reader, earlier in history:
             for rows in earlier:
                 self._add(reader, rows, self._earlier_rows, is_wanted=False)
@@ -83,7 +84,7 @@ class Survey:
         places = read_places(reader, context.keys, rows, grid, position)
         values = with_high_readings(reader, context.habits, grid, plan.values)
         if is_wanted:
-            self._rows.add(rows.start, places, values, plan.for_model)
+            self._rows.add(rows.start, places, values, plan.for_model, reader.words(rows))
         else:
-            self._rows.add(HISTORY_START + position, places, values, np.zeros_like(plan.wanted))
+            self._rows.add(HISTORY_START + position, places, values, np.zeros_like(plan.wanted), reader.words(rows))
         self.traits.add(reader, rows, places)

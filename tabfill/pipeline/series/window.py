@@ -37,7 +37,7 @@ class WindowFiller:
         encoding = WindowEncoding(self.profile.schema, self.context, groups, values)
         wanted = usual.mask(window.wanted & ~copied)
         wanted[:, np.setdiff1d(np.arange(wanted.shape[1]), (*design.numbers, *design.categories))] = False
-        shown = usual.matrix(without_unseen(usual.columns, self.profile.seasonal, values))
+        shown = usual.matrix(without_unseen(usual.columns, self.profile.seasonal, values), window.words)
         own = self.ensemble.fill(shown, wanted, self.runtime, question.coverage, True, usual.refiners)
         stretch = lay_out(
             design, np.unique(groups, return_inverse=True)[1], window.places.times, encoding.wide.matrix(values)
