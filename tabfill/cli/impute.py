@@ -9,6 +9,7 @@ import typer
 
 from tabfill.cli import display, flags, process
 from tabfill.cli.checking import CheckingFlags
+from tabfill.cli.reviewing import ReviewingFlags
 from tabfill.errors import UsageError
 from tabfill.options import Filling
 
@@ -72,6 +73,7 @@ def impute(
     *,
     filling: FillingFlags,
     checking: CheckingFlags,
+    reviewing: ReviewingFlags,
     reading: flags.ReadingFlags,
     modelling: flags.ModellingFlags,
     seed: flags.Seed = 0,
@@ -99,15 +101,16 @@ def impute(
 
     first = 0 if filling.include_original else 1
     draws = range(first, filling.draws + 1) if filling.draws else range(0)
-    checks = checking.strict, checking.max_missing, checking.summary
-    job = ImputeJob(*options, draws, *checks, model, output_format, seed, runtime, history or [])
+    printing = [path for path in (output or "-", reviewing.changes) if path is not None]
+    prints = any(map(is_standard_output, printing))
     # Rows that go to the same terminal would tear the bar apart.
-    with display.progress_bar(
-        quiet, until="Filling" if is_standard_output(output) and os.isatty(1) else None
-    ) as advance:
-        report, manifest, sources = job.run(paths or ["-"], output, advance)
+    with display.progress_bar(quiet, until="Filling" if prints and os.isatty(1) else None) as advance:
+        job = ImputeJob(
+            *options, draws, checking, reviewing, model, output_format, seed, runtime, history or [], advance
+        )
+        report, manifest, sources = job.run(paths or ["-"], output)
     if as_json:
-        display.print_json(report.as_json(), to_stderr=is_standard_output(output))
+        display.print_json(report.as_json(), to_stderr=prints)
     if display.is_watched(quiet):
         trust.show_fills(report.pooled() if isinstance(report, FolderReport) else report, manifest, sources)
     display.say_all(report.warnings(), quiet)

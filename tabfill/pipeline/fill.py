@@ -1,12 +1,13 @@
 """The third stage: plan, predict, spell and count, for each batch of one table."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
 from tabfill.checkpoint.manifest import Profile
 from tabfill.columns.reader import SchemaReader
@@ -18,6 +19,7 @@ from tabfill.model.fills import MatrixFiller
 from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Reading, find_columns, match_column
 from tabfill.pipeline import predict
+from tabfill.pipeline.changes import USUAL_INTERVAL, FilledBatch
 from tabfill.pipeline.count import count_broken_rules, count_fills, count_given, count_input
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.given import GivenFills
@@ -56,6 +58,16 @@ class Predictor(Generic[Model]):
     """Each used column's held-out errors, once the model is loaded."""
 
 
+class _Prepared(NamedTuple):
+    rows: Rows
+    """With their given fills."""
+    grid: Grid
+    plan: Plan
+    answers: Answers
+    rest: Plan
+    """What other rows leave to each row's own model."""
+
+
 class Filler(Generic[Model]):
     """Fills the batches of one table, and keeps the report on them."""
 
@@ -66,17 +78,20 @@ class Filler(Generic[Model]):
         filling: Filling,
         reading: Reading,
         constants: Mapping[str, str | None] = {},
+        reviewers: Sequence[Callable[[FilledBatch], None]] = (),
     ) -> None:
-        """`constants` are columns that the table's path gives."""
-        profile = predictor.profile
+        """`constants` are columns that the table's path gives. Each reviewer is shown every batch, in order."""
+        profile, self._reviewers = predictor.profile, reviewers
+        # A review has intervals even where the output does not.
+        self._asked = structs.replace(filling, interval=filling.interval or USUAL_INTERVAL) if reviewers else filling
         self.predictor, self._encoding, self._filling, self._names = predictor, Encoding(profile.schema), filling, names
         self.reader = SchemaReader(profile.schema, names, reading, profile.reading, constants)
         self.report = Report({name: Tally(name) for name in names}, predictor.is_of_history)
         self._chosen = set(find_columns(filling.columns, names) or names)
         self._stated = parse_stated(profile.modelling, profile.schema.used)
-        self._reconciler = profile.constraints and Reconciler(profile, profile.constraints, self._stated, filling)
+        self._reconciler = profile.constraints and Reconciler(profile, profile.constraints, self._stated, self._asked)
         has_one_hot = bool(profile.constraints and profile.constraints.one_hot)
-        self._is_scored = has_one_hot or filling.interval is not None or filling.min_confidence is not None
+        self._is_scored = has_one_hot or self._asked.interval is not None or filling.min_confidence is not None
         self._given = self._given_fills()
         self._closed = [self._why_closed(place) for place in range(len(self.reader.columns))]
         places = {source: place for place, source in enumerate(self.reader.sources)}
@@ -117,13 +132,12 @@ class Filler(Generic[Model]):
 
     def start_fill(self, rows: Rows) -> Callable[[], Edits]:
         """Read a batch, and return the rest of its work, which may run while the next batch is read."""
-        rows, plan, answers, rest = self._prepare(rows, Question(self._filling.interval))
+        batch = self._prepare(rows, Question(self._asked.interval))
         # Training, if it is still due, must run here, where Ctrl-C reaches it.
-        model = self.predictor.load() if rest.for_model.any() else None
-        return partial(self._finish_fill, rows, plan, answers, rest, model)
+        model = self.predictor.load() if batch.rest.for_model.any() else None
+        return partial(self._finish_fill, batch, model)
 
-    def _prepare(self, rows: Rows, question: Question) -> tuple[Rows, Plan, Answers, Plan]:
-        """The rows with their given fills, their plan, what other rows say, and what is left to each row's model."""
+    def _prepare(self, rows: Rows, question: Question) -> _Prepared:
         rows, given = self._given.apply(rows)
         grid, plan = self._read(self.reader, rows)
         if question.draw <= 1:
@@ -135,26 +149,28 @@ class Filler(Generic[Model]):
         rest, seasonal = answers.rest_of(plan), self.predictor.profile.seasonal
         if seasonal and question.draw <= 1:
             self.report.out_of_season += int(rest.for_model[unseen_rows(plan.columns, seasonal, plan.values)].sum())
-        return rows, plan, answers, rest._replace(values=without_unseen(plan.columns, seasonal, plan.values))
+        rest = rest._replace(values=without_unseen(plan.columns, seasonal, plan.values))
+        return _Prepared(rows, grid, plan, answers, rest)
 
-    def _finish_fill(self, rows: Rows, plan: Plan, answers: Answers, rest: Plan, model: MatrixFiller | None) -> Edits:
+    def _finish_fill(self, batch: _Prepared, model: MatrixFiller | None) -> Edits:
+        _, _, plan, answers, rest = batch
         completed = predict.certain(plan)
         if model is not None:
             completed = predict.best_guesses(
-                rest, self._encoding, model, self.predictor.runtime, self._filling, self._is_scored
+                rest, self._encoding, model, self.predictor.runtime, self._asked, self._is_scored
             )
             unseen = unseen_rows(plan.columns, self.predictor.profile.seasonal, plan.values)
             completed = with_wider_intervals(rest, unseen, completed)
         plan, completed = self._reconcile(*answers.merge(plan, completed), None)
         if self._filling.min_confidence is not None:
             plan = plan.leaving(completed.confidence < self._filling.min_confidence, "unsure")
-        return self._edits(rows, plan, completed, answers, is_counted=True)
+        return self._deliver(batch, plan, completed, draw=0)
 
     def draw(self: "Filler[Ensemble]", rows: Rows, number: int, seed: int) -> Edits:
         """The report describes draw 1. Draw 0 is the rows as they are, with every hole empty."""
         if not number:
             return self._emptied(rows)
-        rows, plan, answers, rest = self._prepare(rows, Question(None, number, seed))
+        rows, _, plan, answers, rest = batch = self._prepare(rows, Question(None, number, seed))
         completed = predict.certain(plan)
         if rest.for_model.any():
             model = self.predictor.load()
@@ -162,7 +178,7 @@ class Filler(Generic[Model]):
                 self.report.notes.append(NARROW_DRAWS)
             completed = predict.draw(rest, self._encoding, model, self.predictor.runtime, seed, number, rows.start)
         plan, completed = self._reconcile(*answers.merge(plan, completed), Drawing(seed, number, rows.start))
-        return self._edits(rows, plan, completed, answers, is_counted=number == 1)
+        return self._deliver(batch, plan, completed, number)
 
     def long_draw(self: "Filler[Ensemble]", rows: Rows, number: int, seed: int) -> Edits:
         """A draw in mice's long format."""
@@ -209,6 +225,15 @@ class Filler(Generic[Model]):
         if not self._reconciler or not plan.for_model.any():
             return plan, completed
         return self._reconciler.reconcile(plan, completed, self.predictor.errors(), drawing)
+
+    def _deliver(self, batch: _Prepared, plan: Plan, completed: predict.Completed, draw: int) -> Edits:
+        rows, grid, _, answers, _ = batch
+        edits = self._edits(rows, plan, completed, answers, is_counted=draw <= 1)
+        constants = frozenset(self._given.constants)
+        filled = FilledBatch(self.reader, self._chosen, constants, rows, grid, plan, completed, answers, edits, draw)
+        for review in self._reviewers:
+            review(filled)
+        return edits
 
     def _edits(self, rows: Rows, plan: Plan, completed: predict.Completed, answers: Answers, is_counted: bool) -> Edits:
         destinations = [

@@ -67,7 +67,7 @@ class GivenFills:
     ) -> None:
         """The reader tells which cells are the holes that constants fill."""
         self.names = [*filled_down, *constants]
-        self._filled_down, self._constants, self._reader = filled_down, constants, reader
+        self._filled_down, self.constants, self._reader = filled_down, constants, reader
         self._last_labels: dict[str, pl.Series] = {}
 
     @classmethod
@@ -85,7 +85,7 @@ class GivenFills:
         if not self.names:
             return rows, Edits()
         edits = Edits({name: self._carry_down(rows, name) for name in self._filled_down})
-        for name, text in self._constants.items():
+        for name, text in self.constants.items():
             assert self._reader is not None
             cells, holes = rows.column(name), np.flatnonzero(self._reader.holes_of(rows, name))
             edits.cells[name] = holes, _typed(name, text, cells.dtype).gather(np.zeros(len(holes), np.intp))

@@ -98,18 +98,26 @@ class Target(NamedTuple):
         return ToCsv(self.stream, self.delimiter, table.zoned)
 
 
+def named_format(path: str | None) -> tuple[str | None, compression.Compression | None]:
+    """The format and the compression that an output's name asks for."""
+    name = PurePath("" if is_standard_output(path) else path or "")
+    packing = compression.by_suffix(name.suffix)
+    return SUFFIXES.get((name.with_suffix("") if packing else name).suffix.lower()), packing
+
+
+def refuse_other_format(path: str | None, remedy: str = "") -> None:
+    if (suffix := PurePath(path or "").suffix).lower() in _NEVER_WRITTEN:
+        raise UsageError(f"tabfill writes CSV and Parquet, not {suffix}; name a .csv or .parquet file{remedy}")
+
+
 @contextmanager
 def open_target(
     path: str | None, wanted_format: str | None, source: Source, input_format: str, together: ExitStack | None = None
 ) -> Iterator[Target]:
-    name = PurePath("" if is_standard_output(path) else path or "")
-    packing = compression.by_suffix(name.suffix)
-    named_format = SUFFIXES.get((name.with_suffix("") if packing else name).suffix.lower())
-    if not wanted_format and name.suffix.lower() in _NEVER_WRITTEN:
-        raise UsageError(
-            f"tabfill writes CSV and Parquet, not {name.suffix}; name a .csv or .parquet file, or give --format"
-        )
-    chosen = wanted_format or named_format or input_format
+    named, packing = named_format(path)
+    if not wanted_format:
+        refuse_other_format(path, ", or give --format")
+    chosen = wanted_format or named or input_format
     if source.is_same_file(path):
         if is_standard_output(path):
             raise UsageError("standard output is the input file itself; name it with -o to replace it safely")

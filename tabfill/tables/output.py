@@ -33,7 +33,7 @@ def whole_or_absent(path: str | None, least_bytes: int = 0, together: ExitStack 
     Pipes and devices, and standard output for None, are written directly.
     """
     descriptor = _descriptor(path)
-    try:
+    with naming_failures(path):
         if descriptor is not None or (path and os.path.exists(path) and not os.path.isfile(path)):
             with _closing(open(os.dup(descriptor) if descriptor is not None else path or "", "wb")) as stream:
                 # Even an empty write fails on a full device, and this is before the work.
@@ -46,10 +46,16 @@ def whole_or_absent(path: str | None, least_bytes: int = 0, together: ExitStack 
                     yield stream
                     stream.flush()
                     os.fsync(stream.fileno())
+
+
+@contextmanager
+def naming_failures(path: str | None) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as problem:
-        name = "standard output" if descriptor == 1 else quoted(path, 200)
+        name = "standard output" if is_standard_output(path) else quoted(path, 200)
         raise TabfillError(f"cannot write {name}: {problem.strerror or problem}") from None
 
 
