@@ -87,6 +87,7 @@ class Filler(Generic[Model]):
         self.predictor, self._encoding, self._filling, self._names = predictor, Encoding(profile.schema), filling, names
         self.reader = SchemaReader(profile.schema, names, reading, profile.reading, constants)
         self.report = Report({name: Tally(name) for name in names}, predictor.is_of_history)
+        self.report.notes += self.reader.notes()
         self._chosen = set(find_columns(filling.columns, names) or names)
         self._stated = parse_stated(profile.modelling, profile.schema.used)
         self._reconciler = profile.constraints and Reconciler(profile, profile.constraints, self._stated, self._asked)
@@ -149,7 +150,7 @@ class Filler(Generic[Model]):
         rest, seasonal = answers.rest_of(plan), self.predictor.profile.seasonal
         if seasonal and question.draw <= 1:
             self.report.out_of_season += int(rest.for_model[unseen_rows(plan.columns, seasonal, plan.values)].sum())
-        rest = rest._replace(values=without_unseen(plan.columns, seasonal, plan.values))
+        rest = rest._replace(values=without_unseen(plan.columns, seasonal, plan.values), words=self.reader.words(rows))
         return _Prepared(rows, grid, plan, answers, rest)
 
     def _finish_fill(self, batch: _Prepared, model: MatrixFiller | None) -> Edits:

@@ -30,6 +30,8 @@ class Plan(NamedTuple):
     """The holes that stay open, by their reason."""
     informed: Flags | None = None
     """The wanted cells that other rows filled, and that a row's twin columns would only make worse."""
+    words: Values | None = None
+    """The codes of the text columns' words, a column for each group of them."""
 
     @property
     def for_model(self) -> Flags:

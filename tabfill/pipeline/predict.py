@@ -32,7 +32,7 @@ def certain(plan: Plan, values: Values | None = None) -> Completed:
 def best_guesses(
     plan: Plan, encoding: Encoding, model: MatrixFiller, runtime: Runtime, filling: Filling, is_scored: bool
 ) -> Completed:
-    wanted, matrix = plan.for_model, encoding.matrix(plan.values)
+    wanted, matrix = plan.for_model, encoding.matrix(plan.values, plan.words)
     fills = model.fill(matrix, encoding.mask(wanted), runtime, filling.interval, is_scored, encoding.refiners)
     completed = certain(plan, encoding.decode(fills.values, wanted, plan.values))
     if filling.interval is not None:
@@ -49,6 +49,6 @@ def best_guesses(
 def draw(
     plan: Plan, encoding: Encoding, model: "Ensemble", runtime: Runtime, seed: int, number: int, first_row: int
 ) -> Completed:
-    wanted = plan.for_model
-    drawn = model.draw(encoding.matrix(plan.values), encoding.mask(wanted), runtime, seed, number, first_row)
+    wanted, matrix = plan.for_model, encoding.matrix(plan.values, plan.words)
+    drawn = model.draw(matrix, encoding.mask(wanted), runtime, seed, number, first_row)
     return certain(plan, encoding.decode(drawn, wanted, plan.values))
