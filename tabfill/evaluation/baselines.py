@@ -6,24 +6,50 @@ from typing import Any
 
 import numpy as np
 
+from tabfill.columns.base import Values
 from tabfill.model import gaussian
-from tabfill.model.fills import Fills
-from tabfill.model.layout import Layout, Mask, Matrix
+from tabfill.model.fills import Fills, MatrixFiller
+from tabfill.model.layout import Layout, Mask, Matrix, choose_knot_count
+from tabfill.model.methods.registry import BASELINE_METHODS
 from tabfill.model.runtime.devices import Runtime
+from tabfill.pipeline.encoding import Encoding
+from tabfill.pipeline.fit import Progress
 
 Completer = Callable[[Matrix], Matrix]
 SVD_ROUNDS = 30
 
 
+def fit_baseline(
+    name: str,
+    matrix: Matrix,
+    encoding: Encoding,
+    effort: str,
+    seed: int,
+    runtime: Runtime,
+    progress: Progress,
+    weights: Values | None = None,
+) -> MatrixFiller:
+    if name not in BASELINE_METHODS or not matrix.size:
+        return Baseline(name, matrix, encoding.layout(2), seed, runtime, weights)
+    from tabfill.model.training.fit import fit_ensemble
+
+    layout = encoding.layout(choose_knot_count(matrix[:, : encoding.numbers]))
+    return fit_ensemble(name, effort, {}, matrix, layout, seed, runtime, progress).ensemble
+
+
 class Baseline:
     """Works on z-scores and the one-hot entries of each column's commonest categories."""
 
-    def __init__(self, name: str, matrix: Matrix, layout: Layout, seed: int, runtime: Runtime) -> None:
+    def __init__(
+        self, name: str, matrix: Matrix, layout: Layout, seed: int, runtime: Runtime, weights: Values | None = None
+    ) -> None:
+        """Only the mean heeds the rows' weights."""
         self._layout, self._entries = layout, gaussian.dimensions(layout, gaussian.DENSE_LIMIT)
         flat = self._flatten(matrix)
-        self._complete = (
-            _FITTERS[name](flat, layout.numbers, seed % 2**32, runtime.workers) if flat.size else np.nan_to_num
-        )
+        if name == "mean" or not flat.size:
+            self._complete = _mean(flat, weights)
+        else:
+            self._complete = _FITTERS[name](flat, layout.numbers, seed % 2**32, runtime.workers)
 
     def _flatten(self, matrix: Matrix) -> Matrix:
         return gaussian.flatten(matrix, self._layout, self._entries)
@@ -41,12 +67,14 @@ class Baseline:
         return Fills(values, values[:0], values[:0], values[:0])
 
 
-def _means(flat: Matrix) -> Matrix:
-    return np.asarray(np.nansum(flat, axis=0) / (~np.isnan(flat)).sum(axis=0).clip(1), np.float32)
+def _means(flat: Matrix, weights: Values | None = None) -> Matrix:
+    weights = np.ones(len(flat)) if weights is None else weights
+    totals = weights @ ~np.isnan(flat)
+    return np.asarray(weights @ np.nan_to_num(flat) / np.where(totals > 0, totals, 1), np.float32)
 
 
-def _mean(flat: Matrix, numbers: int, seed: int, threads: int) -> Completer:
-    means = _means(flat)
+def _mean(flat: Matrix, weights: Values | None) -> Completer:
+    means = _means(flat, weights)
     return lambda rows: np.where(np.isnan(rows), means, rows)
 
 
@@ -115,4 +143,4 @@ def _em(flat: Matrix, numbers: int, seed: int, threads: int) -> Completer:
     )
 
 
-_FITTERS = {"mean": _mean, "knn": _knn, "mice": _mice, "missforest": _missforest, "svd": _svd, "em": _em}
+_FITTERS = {"knn": _knn, "mice": _mice, "missforest": _missforest, "svd": _svd, "em": _em}

@@ -17,7 +17,9 @@ METHODS = {
     "gain": Entry("gan.gain:Gain"),
     "dtae-cgan": Entry("gan.dtae_cgan:DtaeCgan", takes_label=True),
 }
+BASELINE_METHODS = {"pc-gain": Entry("gan.pc_gain:PcGain"), "wsgain-cp": Entry("gan.wsgain_cp:WsgainCp")}
+"""Only `evaluate` trains these. No checkpoint holds one, so they are free to change."""
 
 
 def find_method(name: str) -> "type[Method]":
-    return resolve_name(f"{__package__}.{METHODS[name].path}")
+    return resolve_name(f"{__package__}.{(METHODS | BASELINE_METHODS)[name].path}")

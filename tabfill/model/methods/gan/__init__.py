@@ -1,1 +1,1 @@
-"""The methods of the two papers."""
+"""The methods of the two papers, and two of their baselines."""

@@ -1,6 +1,7 @@
-"""What GAIN and DTAE-CGAN share: a generator and a discriminator of cells, updated in turn."""
+"""What the GANs share: a generator and a discriminator of cells, updated in turn."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ MOST_SHORTCUTS = 256  # The shortcut's weights would otherwise grow with the squ
 OBSERVER_WIDTH = 64
 CRITIC_RATE = 0.1  # The discriminator's share of Muon's learning rate, since Adam's steps are larger.
 EFFORT_SCALES, WIDE_ENTRIES, FEWEST_STEPS = {"fast": 0.3, "standard": 1, "best": 4}, 150, 100
+CriticStep = Callable[[Tree, Tree], tuple[Tree, Tree]]  # Updates the discriminator and its optimiser's state.
 
 
 def scaled_steps(standard: int, problem: Problem) -> int:
@@ -33,6 +35,14 @@ class Generated(NamedTuple):
     numbers: jax.Array  # On the method's own scale.
     knots: jax.Array
     classes: jax.Array
+
+
+class Evidence(NamedTuple):
+    """The discriminator's side of a batch."""
+
+    shown: Unpacked
+    hint: jax.Array
+    judged: jax.Array  # The cells that count.
 
 
 class Heads(nn.Module):
@@ -85,18 +95,44 @@ class Adversarial(Method):
         weights = jnp.where(batch.hidden, 1.0, jnp.where(jnp.isnan(batch.truth), 0.0, self.shown_weight))
         return jnp.where(batch.hidden, jnp.nan, batch.truth), weights
 
-    def generator_penalty(self, completed: jax.Array, truth: Unpacked) -> jax.Array | float:
+    def complete(self, shown: Unpacked, outputs: jax.Array) -> jax.Array:
+        """Flat rows with the generator's outputs in their holes."""
+        return shown.flat + ((1 - shown.known) * self.layout.targets[None])[:, self.layout.flat_owners] * outputs
+
+    def discriminator_loss(self, critic: Tree, outputs: jax.Array, evidence: Evidence) -> jax.Array:
+        losses = optax.sigmoid_binary_cross_entropy(self._judge(critic, outputs, evidence), evidence.shown.known)
+        return cellwise.masked_mean(losses, evidence.judged) + self.discriminator_penalty(critic)
+
+    def adversarial_loss(self, critic: Tree, outputs: jax.Array, evidence: Evidence) -> jax.Array:
+        """The generator's loss for the fills that the discriminator exposes."""
+        exposed = nn.softplus(-self._judge(critic, outputs, evidence)) * (1 - evidence.shown.known)
+        return cellwise.masked_mean(exposed, evidence.judged)
+
+    def train_discriminator(self, critic: Tree, state: Tree, take_step: CriticStep) -> tuple[Tree, Tree]:
+        """The discriminator's turn, between two of the generator's."""
+        return take_step(critic, state)
+
+    def generator_penalty(self, variables: Tree, completed: jax.Array, truth: Unpacked) -> jax.Array | float:
         return 0.0
 
     def discriminator_penalty(self, params: Tree) -> jax.Array | float:
         return 0.0
+
+    def bounds(self, marginals: Marginals) -> tuple[jax.Array, jax.Array]:
+        """The origin and the unit of min-max scaling."""
+        low, high = marginals.knots[None, :, 0], marginals.knots[None, :, -1]
+        return jnp.asarray(low), jnp.maximum(high - low, 1e-6)
+
+    def activate(self, outputs: jax.Array) -> jax.Array:
+        """Bring the generator's numbers onto the method's own scale."""
+        return nn.sigmoid(outputs) if self.scaling == "minmax" else outputs
 
     def read(self, rows: jax.Array, marginals: Marginals) -> Unpacked:
         """Unpack rows onto the method's own scale."""
         plain = cellwise.unpack(rows, self.layout)
         if self.scaling == "standard":
             return plain
-        low, span = _bounds(marginals)
+        low, span = self.bounds(marginals)
         return plain._replace(numbers=(plain.numbers - low) / span * plain.known[:, : self.layout.numbers])
 
     def shapes(self, marginals: Marginals) -> Tree:
@@ -122,40 +158,35 @@ class Adversarial(Method):
         shown, truth = self.read(rows[: self.batch], marginals), self.read(batch.truth, marginals)
         targets = jnp.asarray(layout.targets[None], jnp.float32)
         hint, judged = self.hint_for(shown.known, hint_key)
+        evidence = Evidence(shown, hint, judged * targets)
 
         def generate(params: Tree) -> tuple[Generated, Tree]:
             current = variables | {"params": params}
             outputs, statistics = self.generator().apply(current, features, True, mutable=["batch_stats"])
             return self._interpret(outputs, marginals), statistics
 
-        def complete(generated: Generated) -> jax.Array:
-            fills = jnp.concatenate([generated.numbers, jnp.exp(generated.classes)], axis=1)[: self.batch]
-            return shown.flat + ((1 - shown.known) * targets)[:, layout.flat_owners] * fills
-
-        def judge(critic: Tree, completed: jax.Array) -> jax.Array:
-            return jnp.asarray(self.discriminator().apply(critic, self._squash(completed), hint))
+        def flatten(generated: Generated) -> jax.Array:
+            return jnp.concatenate([generated.numbers, jnp.exp(generated.classes)], axis=1)[: self.batch]
 
         # One pass of the generator serves both updates: it is unchanged until the second.
         generated, pull_back, statistics = jax.vjp(generate, variables["params"], has_aux=True)
 
-        def critic_loss(critic: Tree) -> jax.Array:
-            losses = optax.sigmoid_binary_cross_entropy(judge(critic, complete(generated)), shown.known)
-            return cellwise.masked_mean(losses, judged * targets) + self.discriminator_penalty(critic)
+        def critic_step(critic: Tree, state: Tree) -> tuple[Tree, Tree]:
+            slopes = jax.grad(self.discriminator_loss)(critic, flatten(generated), evidence)
+            return update(critic_optimiser, critic, state, slopes, batch.rate_multiplier)
 
-        slopes = jax.grad(critic_loss)(critic)
-        critic, critic_state = update(critic_optimiser, critic, critic_state, slopes, batch.rate_multiplier)
+        critic, critic_state = self.train_discriminator(critic, critic_state, critic_step)
 
         def generator_loss(generated: Generated) -> tuple[jax.Array, jax.Array]:
-            completed = complete(generated)
+            outputs = flatten(generated)
             repeated = jnp.tile(batch.truth, (len(rows) // self.batch, 1))
             wanted, scored = self.read(repeated, marginals), weights * targets
             squares = jnp.square(generated.numbers - wanted.numbers)
             losses = [squares, cellwise.class_loss(generated.classes, wanted, layout)]
             loss = self.alpha * cellwise.masked_mean(jnp.concatenate(losses, axis=1), scored)
-            loss += self.generator_penalty(completed, truth)
+            loss += self.generator_penalty(variables, self.complete(shown, outputs), truth)
             if self.adversarial:
-                exposed = nn.softplus(-judge(critic, completed)) * (1 - shown.known)
-                loss += cellwise.masked_mean(exposed, judged * targets)
+                loss += self.adversarial_loss(critic, outputs, evidence)
             spread = cellwise.knot_loss(generated.knots, cellwise.unpack(repeated, layout), marginals)
             return loss + cellwise.masked_mean(spread, scored[:, : layout.numbers]), loss
 
@@ -168,7 +199,7 @@ class Adversarial(Method):
         outputs = self.generator().apply(variables, self._features(rows, marginals, noise), False)
         numbers, knots, classes = self._interpret(outputs, marginals)
         if self.scaling == "minmax":
-            low, span = _bounds(marginals)
+            low, span = self.bounds(marginals)
             numbers = low + span * numbers
         return Estimates(numbers[None], jnp.exp(knots), jnp.exp(classes)[None])
 
@@ -176,6 +207,10 @@ class Adversarial(Method):
         if self.optimiser == "adam":
             return optax.adam(self.learning_rate), optax.adam(self.learning_rate)
         return muon(self.learning_rate, self.weight_decay), optax.adam(CRITIC_RATE * self.learning_rate)
+
+    def _judge(self, critic: Tree, outputs: jax.Array, evidence: Evidence) -> jax.Array:
+        completed = self._squash(self.complete(evidence.shown, outputs))
+        return jnp.asarray(self.discriminator().apply(critic, completed, evidence.hint))
 
     def _features(self, rows: jax.Array, marginals: Marginals, noise: jax.Array) -> jax.Array:
         shown = self.read(rows, marginals)
@@ -189,11 +224,6 @@ class Adversarial(Method):
     def _interpret(self, outputs: Any, marginals: Marginals) -> Generated:
         values, knots = outputs
         numbers, classes = jnp.split(values, [self.layout.numbers], axis=1)
-        numbers = nn.sigmoid(numbers) if self.scaling == "minmax" else numbers
         knots = cellwise.knot_log_probabilities(knots, marginals)
-        return Generated(numbers, knots, cellwise.class_log_probabilities(classes, self.layout, marginals))
-
-
-def _bounds(marginals: Marginals) -> tuple[jax.Array, jax.Array]:
-    low, high = marginals.knots[None, :, 0], marginals.knots[None, :, -1]
-    return jnp.asarray(low), jnp.maximum(high - low, 1e-6)
+        classes = cellwise.class_log_probabilities(classes, self.layout, marginals)
+        return Generated(self.activate(numbers), knots, classes)

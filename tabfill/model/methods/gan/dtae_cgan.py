@@ -124,7 +124,7 @@ class DtaeCgan(Adversarial):
         scored = jnp.concatenate([batch.hidden, blanked & jnp.tile(eligible, (count, 1))])
         return jnp.concatenate([shown, rows]), scored.astype(jnp.float32)
 
-    def generator_penalty(self, completed: jax.Array, truth: Unpacked) -> jax.Array:
+    def generator_penalty(self, variables: Tree, completed: jax.Array, truth: Unpacked) -> jax.Array:
         layout = self.layout
         common = np.concatenate([np.ones(layout.numbers, bool), layout.codes < 2])
         entries = np.flatnonzero(common & layout.targets[layout.flat_owners])[:MOST_CORRELATED]

@@ -12,6 +12,13 @@ from tabfill.model.layout import Layout
 from tabfill.model.methods.base import SMALL_ROWS, Problem, choice, setting
 from tabfill.model.methods.gan.adversarial import PAPER_PRESET, Adversarial, Heads, scaled_steps
 
+WIDEST_LAYER = 512  # A step would otherwise grow with the square of the table's width.
+
+
+def table_width(layout: Layout) -> int:
+    """The papers make each hidden layer as wide as the table."""
+    return min(layout.numbers + layout.classes, WIDEST_LAYER)
+
 
 def _hidden_layers(hidden: jax.Array, width: int, depth: int) -> jax.Array:
     for layer in range(depth):
@@ -51,7 +58,7 @@ class Gain(Adversarial):
     @classmethod
     def defaults(cls, problem: Problem, chosen: Mapping[str, Any]) -> dict[str, Any]:
         if chosen.get("preset") == "paper":
-            width = min(problem.layout.numbers + problem.layout.classes, 512)
+            width = table_width(problem.layout)
             return PAPER_PRESET | {"width": width, "discriminator_width": width, "depth": 2, "steps": 10_000}
         training = {"steps": scaled_steps(1500, problem), "batch": min(512, max(32, problem.rows)) // 32 * 32}
         if problem.rows < SMALL_ROWS:
