@@ -39,7 +39,6 @@ if TYPE_CHECKING:
 
 Model = TypeVar("Model", bound=MatrixFiller, covariant=True)
 DRAW_COLUMNS = (".imp", ".id")
-NARROW_DRAWS = "this method's draws vary too little for standard errors; those of --method blend do not"
 
 
 @dataclass(frozen=True)
@@ -175,8 +174,6 @@ class Filler(Generic[Model]):
         completed = predict.certain(plan)
         if rest.for_model.any():
             model = self.predictor.load()
-            if model.method.draws_from_noise and NARROW_DRAWS not in self.report.notes:
-                self.report.notes.append(NARROW_DRAWS)
             completed = predict.draw(rest, self._encoding, model, self.predictor.runtime, seed, number, rows.start)
         plan, completed = self._reconcile(*answers.merge(plan, completed), Drawing(seed, number, rows.start))
         return self._deliver(batch, plan, completed, number)
