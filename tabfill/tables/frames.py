@@ -52,6 +52,13 @@ def edit_frame(frame: Any, edits: Edits) -> Any:
     return edit_arrow(frame, edits)
 
 
+def in_kind_of(frame: Any, table: pl.DataFrame) -> Any:
+    """A table of tabfill's own, in the library of the user's frame."""
+    if isinstance(frame, pl.DataFrame):
+        return table
+    return table.to_pandas() if _is_pandas(frame) else table.to_arrow(compat_level=pl.CompatLevel.oldest())
+
+
 def stack_frames(frames: list[Any]) -> Any:
     if isinstance(frames[0], pl.DataFrame):
         return pl.concat(frames)
