@@ -35,6 +35,8 @@ class Layout:
     leaders: tuple[int, ...]
     """For each column, the one that it is derived from and goes missing with; most lead themselves."""
     label: int | None = None
+    inputs: int = 0
+    """So many last columns only inform the others. Training hides them too, since a later file may lack them."""
 
     @property
     def columns(self) -> int:
@@ -74,7 +76,8 @@ class Layout:
     def targets(self) -> Mask:
         """The columns that a method learns to predict."""
         positions = np.arange(self.columns)
-        return np.asarray((np.array(self.leaders) == positions) & (positions != self.label))
+        is_input = (positions == self.label) | (positions >= self.columns - self.inputs)
+        return np.asarray((np.array(self.leaders) == positions) & ~is_input)
 
     def one_hot(self, rows: Any) -> Any:
         """Whether each row has each class, in NumPy or JAX."""

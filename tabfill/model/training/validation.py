@@ -56,6 +56,7 @@ def validation_set(
     hidden, own = hide_cells(truth, table, layout, max(HIDE_RATE, 1 / layout.columns), OWN_PATTERN_SHARE, rng)
     if layout.label is not None:
         hidden[:, layout.label] = False
+    hidden[:, layout.columns - layout.inputs :] = False
     return ValidationSet(truth, hidden, np.arange(len(truth)) < half, own, len(truth) / max(1, held.effective_count))
 
 
