@@ -36,7 +36,8 @@ class Encoding:
         return {int(at): one.refiner for at, one in zip(self.positions, self.columns, strict=True) if one.refiner}
 
     def layout(self, knots: int) -> Layout:
-        return Layout(self.numbers, knots, self._sizes, tuple(self._leaders), self._label)
+        inputs = len(self._leaders) - self._first_word
+        return Layout(self.numbers, knots, self._sizes, tuple(self._leaders), self._label, inputs)
 
     def matrix(self, values: Values, words: Values | None = None) -> Matrix:
         matrix = np.full((len(values), len(self._leaders)), np.nan, np.float32, order="F")
