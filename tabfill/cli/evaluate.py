@@ -2,16 +2,14 @@
 
 import os
 from contextlib import ExitStack
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 import typer
 
 from tabfill.cli import display, flags, process
-from tabfill.errors import CheckFailed, UsageError, unknown_name
-from tabfill.evaluation import ALL_METHODS, BASELINES
-from tabfill.options import Filling
+from tabfill.evaluation import choose_mechanism, choose_methods
 
 _protocol, _scoring = partial(flags.grouped, "Protocol"), partial(flags.grouped, "Scoring")
 
@@ -51,17 +49,10 @@ class ScoringFlags:
         float | None, _scoring("--interval", metavar="P", text="The intervals to score; 0.9 by default.")
     ] = None
     max_error: Annotated[
-        float | None, _scoring("--max-error", metavar="X", min=0, text="Exit 3 if the error is above this.")
+        float | None,
+        _scoring("--max-error", metavar="X", min=0, text="Exit 3 if the error is surely above this."),
     ] = None
     report: Annotated[str | None, _scoring("--report", metavar="FILE.html", text="Write a page with pictures.")] = None
-
-
-def _methods(given: list[str] | None) -> tuple[str, ...]:
-    names = [name.strip().lower() for entry in given or ["blend"] for name in entry.split(",")]
-    for name in names:
-        if name not in (*ALL_METHODS, "all"):
-            raise unknown_name("method", name, (*ALL_METHODS, "all"))
-    return ALL_METHODS if "all" in names else tuple(dict.fromkeys(names))
 
 
 def evaluate(
@@ -88,53 +79,53 @@ def evaluate(
     Example: tabfill evaluate survey.csv --report report.html
     """
     process.require_input(context, path)
-    if (scoring.truth is None) != (scoring.filled is None):
-        raise UsageError("--truth and --filled go together")
-    fitting = [model, modelling.method, modelling.effort, modelling.settings]
-    if scoring.truth and any([*fitting, *astuple(hiding), *astuple(protocol)]):
-        raise UsageError("--truth and --filled score given fills, so no flag for hiding or fitting applies")
     if model is not None:
         modelling.refuse_beside_model()
-        if protocol.folds or protocol.features:
-            raise UsageError("--folds and --features fit new models, and do not go with -m")
-    methods, modelling.method = _methods(modelling.method), None
-    if modelling.settings and set(methods) <= set(BASELINES):
-        raise UsageError("--set changes blend, gain or dtae-cgan; the baselines have no settings")
+    methods, modelling.method = choose_methods(modelling.method or ()), None
     options, wishes, runtime = reading.options(), modelling.options(), running.start()
-    interval = Filling(interval=0.9 if scoring.interval is None else scoring.interval).interval or 0.9
     rows, features = [
         tuple(map(int, flags.number_list(f"--{name}", getattr(protocol, name), 1, 10**9)))
         for name in ("rows", "features")
     ]
-    rates, mechanism, chosen = hiding.rates(), hiding.chosen_mechanism(), tuple(columns or ())
+    rates, mechanism = hiding.rates(), choose_mechanism(hiding.mechanism, hiding.like is not None)
     from tabfill.cli import steps
     from tabfill.evaluation import comparison
     from tabfill.evaluation import protocol as loops
+    from tabfill.evaluation.setup import DEFAULT_INTERVAL, Setup
     from tabfill.evaluation.wording import text_tables
     from tabfill.tables.output import whole_or_absent
 
+    interval = DEFAULT_INTERVAL if scoring.interval is None else scoring.interval
     with ExitStack() as stack:
         advance = stack.enter_context(display.progress_bar(quiet))
         steps.refuse_same_file("--report", scoring.report, [path, model, scoring.truth, scoring.filled, hiding.like])
         page = None if scoring.report is None else stack.enter_context(whole_or_absent(scoring.report))
         advance("Reading", None)
+        setup = Setup(
+            reading=options,
+            modelling=wishes,
+            runtime=runtime,
+            model=None if model is None else steps.load_model(model),
+            named_methods=methods,
+            columns=tuple(columns or ()),
+            mechanism=mechanism,
+            rates=rates,
+            like=None if hiding.like is None else steps.read_sample(hiding.like, options, seed),
+            folds=protocol.folds,
+            repeats=protocol.repeats,
+            rows=rows,
+            features=features,
+            interval=interval,
+            max_error=scoring.max_error,
+            seed=seed,
+        )
+        setup.check_given_fills(scoring.truth is not None, scoring.filled is not None)
         if scoring.truth and scoring.filled:
             holed, truth, filled = (steps.read_whole(one, options) for one in (path, scoring.truth, scoring.filled))
-            evaluation = comparison.compare(
-                holed, truth, filled, os.path.basename(scoring.filled), options, wishes, chosen
-            )
+            evaluation = comparison.compare(holed, truth, filled, os.path.basename(scoring.filled), setup)
         else:
-            fitted = None if model is None else steps.load_model(model)
-            profile = fitted.manifest.profile if fitted else None
-            like = None if hiding.like is None else steps.read_sample(hiding.like, options, seed)
-            methods = (profile.modelling.method,) if profile else methods
-            sweeps = protocol.folds, protocol.repeats or 1, rows, features
-            setup = loops.Setup(
-                methods, options, wishes, runtime, chosen, mechanism, rates, like, *sweeps, interval, seed, fitted
-            )
-            evaluation = loops.evaluate(
-                steps.read_sample(path, options, seed, profile), setup, partial(advance, "Evaluating")
-            )
+            sample = steps.read_sample(path, options, seed, setup.model.manifest.profile if setup.model else None)
+            evaluation = loops.evaluate(sample, setup, partial(advance, "Evaluating"))
         if page:
             from tabfill.evaluation.page import render_page
 
@@ -142,10 +133,8 @@ def evaluate(
             title = "standard input" if path in (None, "-") else os.path.basename(path or "")
             page.write(render_page(evaluation, title, interval).encode(errors="replace"))
     if as_json:
-        display.print_json({"results": evaluation.results})
+        display.print_json(evaluation.as_json())
     for index, table in enumerate(() if as_json else text_tables(evaluation.results, interval)):
         display.show_table(table.title, table.headings, table.rows, footnotes=table.footnotes, after_another=index > 0)
     display.say_all(evaluation.notes, quiet)
-    worst = max(evaluation.results, key=lambda result: result["error"] or 0)
-    if scoring.max_error is not None and (worst["error"] or 0) > scoring.max_error:
-        raise CheckFailed(f"--max-error {scoring.max_error:g}: the error of {worst['method']} is {worst['error']:.4f}")
+    evaluation.check(scoring.max_error)

@@ -9,6 +9,7 @@ import typer
 from tabfill.cli import display, process
 from tabfill.cli.flags import ColumnFlags, Columns, Format, HidingFlags, Input, Json, Output, Quiet, ReadingFlags, Seed
 from tabfill.errors import UsageError
+from tabfill.evaluation import choose_mechanism
 
 MaskOutput = Annotated[
     str | None,
@@ -61,7 +62,7 @@ def mask(
         ]
         targets[0].refuse_losses(table)
         like = None if hiding.like is None else steps.read_sample(hiding.like, options, seed)
-        mechanism, rate = hiding.chosen_mechanism() or "mcar", rates[0] if rates else None
+        mechanism, rate = choose_mechanism(hiding.mechanism, like is not None) or "mcar", rates[0] if rates else None
         masking = Masking(options, wishes, tuple(columns or ()), mechanism, rate, like, seed)
         counts = mask_table(table, masking, *targets)
     hidden, observed = (sum(column[key] for column in counts) for key in ("hidden", "observed"))

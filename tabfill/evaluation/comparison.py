@@ -10,28 +10,33 @@ from tabfill.columns.learning import learn_schema
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Schema
 from tabfill.errors import TabfillError, listed
-from tabfill.evaluation.protocol import Evaluation, Exhibit
-from tabfill.evaluation.scores import Compared, average, comparable, score
-from tabfill.options import Modelling, Reading, find_columns, match_column
+from tabfill.evaluation.hiding import plain_reader
+from tabfill.evaluation.noise import SamplingNoise
+from tabfill.evaluation.protocol import Evaluation, Exhibit, summarise
+from tabfill.evaluation.scores import Compared, comparable, periods, score
+from tabfill.evaluation.setup import Setup
+from tabfill.options import Reading, find_column, find_columns, match_column
+from tabfill.pipeline.weights import row_weights
 from tabfill.tables.batches import Rows
 
 
-def compare(
-    holed: Rows, truth: Rows, filled: Rows, name: str, reading: Reading, modelling: Modelling, columns: tuple[str, ...]
-) -> Evaluation:
-    count = truth.frame.height
+def compare(holed: Rows, truth: Rows, filled: Rows, name: str, setup: Setup) -> Evaluation:
+    count, reading, modelling = truth.frame.height, setup.reading, setup.modelling
     schema = learn_schema(truth, reading, modelling).schema
     true = _all_columns(schema, truth, reading, "--truth", count)
     seen, fills = (
         _all_columns(schema, rows, reading, role, count, true)
         for rows, role in ((holed, "the input"), (filled, "--filled"))
     )
-    names = [one for one in find_columns(columns, schema.names) or true if one in true]
+    reader, weights, weighing = plain_reader(schema, reading), np.ones(count), None
+    if modelling.weights is not None:
+        weights, weighing = row_weights(reader, truth, modelling.weights), find_column(modelling.weights, schema.names)
+    names = [one for one in find_columns(setup.columns, schema.names) or true if one in true and one != weighing]
     hidden = {one: seen[one].is_null() & true[one].is_not_null() for one in names}
-    compared = [
-        Compared(one, true[one].filter(hidden[one]), fills[one].filter(hidden[one]), seen[one].drop_nulls(), true[one])
-        for one in names
-    ]
+    compared, cycles = [], periods(reader)
+    for one in names:
+        rows, is_seen = np.flatnonzero(hidden[one].to_numpy() & (weights > 0)), seen[one].is_not_null().to_numpy()
+        compared.append(Compared.of(one, true[one], fills[one].gather(rows), rows, is_seen, weights, cycles.get(one)))
     figures = score(compared)
     if not figures["columns"]:
         raise TabfillError("the input has no hole where --truth has a value, so there is nothing to score")
@@ -43,12 +48,14 @@ def compare(
     notes = [f"--filled changed observed cells in {listed(changed)}"] if changed else []
     rate = sum(int(cells.sum()) for cells in hidden.values()) / sum(true[one].count() for one in names)
     facts = {"method": name, "rate": round(rate, 4), "mechanism": "given", "rows": count, "features": len(names)}
-    result = average([facts | {"seconds": None} | figures])
+    noise = SamplingNoise()
+    noise.add(compared, None)
+    result = summarise([facts | {"seconds": None} | figures], noise)
     tables = [
         np.column_stack([cells.to_numpy() for cells in table])
         for table in ([true[one].is_null() for one in names], hidden.values())
     ]
-    return Evaluation([result | {"runs": 1}], Exhibit(names, tables[0], tables[1], compared), notes=notes)
+    return Evaluation([result], Exhibit(names, tables[0], tables[1], compared), notes=notes)
 
 
 def _differs(cells: pl.Series, true: pl.Series, seen: pl.Series) -> bool:

@@ -33,9 +33,10 @@ class Downstream:
     """One split of a table into rows to train on and rows to test on."""
 
     def __init__(
-        self, complete: dict[str, pl.Series], classes: Values, is_test: Flags, seed: int, threads: int
+        self, complete: dict[str, pl.Series], classes: Values, weights: Values, is_test: Flags, seed: int, threads: int
     ) -> None:
-        self._train, self._test = (np.flatnonzero(side & ~np.isnan(classes)) for side in (~is_test, is_test))
+        self._weights, counts = weights, ~np.isnan(classes) & (weights > 0)
+        self._train, self._test = (np.flatnonzero(side & counts) for side in (~is_test, is_test))
         self._classes, self._seed, self._threads = classes, seed % 2**32, threads
         self.is_possible = len(self._test) > 0 and 2 <= len(np.unique(classes[self._train])) <= MOST_LABEL_VALUES
         self._reference = {name: column.gather(self._train).drop_nulls() for name, column in complete.items()}
@@ -80,11 +81,12 @@ class Downstream:
             random_state=self._seed, n_jobs=self._threads, max_samples=min(len(train), FOREST_ROWS)
         )
         with warnings.catch_warnings(action="ignore"):
-            regression = LogisticRegression(max_iter=300).fit(features[train], classes[train])
-            accuracy = float(forest.fit(features[train], classes[train]).score(features[test], classes[test]))
+            training = features[train], classes[train], self._weights[train]
+            regression = LogisticRegression(max_iter=300).fit(*training)
+            accuracy = float(forest.fit(*training).score(features[test], classes[test], self._weights[test]))
         chances = zip(regression.classes_, regression.predict_proba(features[test]).T, strict=True)
         areas = [
-            roc_auc_score(classes[test] == one, chance)
+            roc_auc_score(classes[test] == one, chance, sample_weight=self._weights[test])
             for one, chance in chances
             if 0 < (classes[test] == one).sum() < len(test)
         ]

@@ -10,12 +10,13 @@ import polars as pl
 from msgspec import structs
 
 from tabfill.checkpoint.manifest import FittedModel
+from tabfill.columns.base import Values
 from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.reader import SchemaReader
 from tabfill.evaluation import BASELINES, SERIES_BASELINES, series, uncertainty
 from tabfill.evaluation.baselines import Baseline
 from tabfill.evaluation.downstream import Downstream
-from tabfill.evaluation.scores import Compared, Figures, comparable, over_cells, score
+from tabfill.evaluation.scores import Compared, Figures, comparable, over_cells, periods, score
 from tabfill.evaluation.series import Ordering
 from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Modelling, Reading
@@ -84,6 +85,7 @@ class Experiment:
     label: str | None
     ordering: Ordering | None
     """None if the rows are independent."""
+    weights: Values
 
     @cached_property
     def true_columns(self) -> dict[str, pl.Series]:
@@ -119,12 +121,12 @@ class Experiment:
         filler, edits = self._fill(predictor, rows, interval)
         seconds, filled = time.perf_counter() - started, self._read(rows, edits)
         hidden, compared = dict(zip((column.name for column in self.reader.columns), self.hidden.T, strict=True)), []
-        is_inlier = dict(zip(hidden, self.is_inlier.T, strict=True))
+        is_inlier, cycles = dict(zip(hidden, self.is_inlier.T, strict=True)), periods(self.reader)
         for name, true in self.true_columns.items():
             here = hidden[name][scored] & true.filter(scored).is_not_null().to_numpy()
-            seen = true.filter(learned & ~hidden[name] & is_inlier[name]).drop_nulls()
-            places = np.flatnonzero(scored)[here]
-            compared.append(Compared(name, true.gather(places), filled[name].filter(here), seen, true, places))
+            seen = learned & ~hidden[name] & is_inlier[name]
+            places, fills = np.flatnonzero(scored)[here], filled[name].filter(here)
+            compared.append(Compared.of(name, true, fills, places, seen, self.weights, cycles.get(name)))
             hidden[name] = here
         figures: Figures = score(compared) | {"seconds": seconds}
         if interval is not None:
@@ -171,24 +173,24 @@ class Experiment:
         drawer.survey(lambda: [some])
         drawn = self._read(some, drawer.draw(some, 1, seed))
         true = {name: column.filter(scored)[:DRAWN_ROWS] for name, column in self.true_columns.items()}
+        weights = self.weights[scored][:DRAWN_ROWS]
         for figures in columns:
             name = figures["name"]
             column, here = compared[name], hidden[name]
             if (confidence := added.get(f"{sources[name]}_confidence")) is not None:
-                figures |= uncertainty.score_confidence(column.true, column.filled, confidence.filter(here))
+                figures |= uncertainty.score_confidence(column, confidence.filter(here))
             elif column.is_number:
-                figures |= uncertainty.score_interval(column.true, lows[name].filter(here), highs[name].filter(here))
+                figures |= uncertainty.score_interval(column, lows[name].filter(here), highs[name].filter(here))
                 span = float(np.ptp(column.everything.drop_nulls().to_numpy()) or 1)
                 figures["scaled_width"] = figures["width"] / span if "width" in figures else None
-            figures |= uncertainty.distribution_gap(
-                true[name].filter(here[:DRAWN_ROWS]), drawn[name].filter(here[:DRAWN_ROWS])
-            )
+            here = here[:DRAWN_ROWS]
+            figures |= uncertainty.distribution_gap(true[name].filter(here), drawn[name].filter(here), weights[here])
         overall = {
             key.removeprefix("scaled_"): over_cells(columns, key)
             for key in ("coverage", "scaled_width", "calibration_gap", "distribution_gap")
         }
-        numbers = [name for name, column in true.items() if column.dtype.is_numeric()]
+        numbers = [name for name, column in true.items() if column.dtype.is_numeric() and not compared[name].period]
         if not numbers:
             return overall
         tables = [np.column_stack([table[name].to_numpy() for name in numbers]) for table in (true, drawn)]
-        return overall | uncertainty.moment_gaps(*tables)
+        return overall | uncertainty.moment_gaps(tables[0], tables[1], weights)

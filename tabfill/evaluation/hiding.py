@@ -19,7 +19,11 @@ def plain_reader(schema: Schema, reading: Reading) -> SchemaReader:
     return SchemaReader(schema, schema.names, reading, Reading(), {})
 
 
-def touchable_columns(reader: SchemaReader, chosen: Iterable[str], label: str | None, with_dates: bool) -> Flags:
+def touchable_columns(
+    reader: SchemaReader, chosen: Iterable[str], spared: Iterable[str | None], with_dates: bool
+) -> Flags:
+    """`spared` are never touched, as the label and the weights are."""
+    kept = {match_column(name, reader.schema.names) for name in spared if name is not None}
     names = find_columns(chosen, [*filter(None, reader.sources), *reader.others])
     for name in names:
         if name in reader.others:
@@ -29,7 +33,7 @@ def touchable_columns(reader: SchemaReader, chosen: Iterable[str], label: str | 
     touchable = [
         source is not None
         and (not names or source in names)
-        and column.name != label
+        and column.name not in kept
         and (with_dates or column.kind != "date")
         for column, source in zip(reader.columns, reader.sources, strict=True)
     ]

@@ -58,7 +58,7 @@ def mask_table(table: Table, masking: Masking, target: Target, record: Target | 
     sample, _ = sample_rows(kept or table.batches(), masking.seed, SAMPLE_ROWS if in_runs else SCHEMA_ROWS)
     schema = learn_schema(sample, masking.reading, masking.modelling).schema
     reader, rng = plain_reader(schema, masking.reading), np.random.default_rng(masking.seed)
-    touchable = touchable_columns(reader, masking.columns, schema.label, with_dates=True)
+    touchable = touchable_columns(reader, masking.columns, (schema.label, masking.modelling.weights), with_dates=True)
     ordering = None
     if in_runs and (keys := series.keys_of(reader, sample, reader.read(sample), masking.reading, masking.modelling)):
         ordering = series.read_ordering(reader, keys, (batch.rows() for batch in kept or table.batches()))

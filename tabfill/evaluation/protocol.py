@@ -1,51 +1,35 @@
 """An evaluation's loops: over sizes, rates, repeats, folds and methods."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from msgspec import structs
 
-from tabfill.checkpoint.manifest import FittedModel
 from tabfill.columns.base import fold
 from tabfill.columns.learning import learn_schema
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Grid, Schema
-from tabfill.errors import TabfillError, UsageError
+from tabfill.errors import CheckFailed, TabfillError, UsageError
 from tabfill.evaluation import ALL_METHODS, BASELINES, SERIES_BASELINES, masks, series
 from tabfill.evaluation.downstream import Downstream, label_classes
-from tabfill.evaluation.experiment import Experiment, Outcome, fit_method, saved_contender
+from tabfill.evaluation.experiment import Contender, Experiment, Outcome, fit_method, saved_contender
 from tabfill.evaluation.hiding import holes_like, make_field, plain_reader, touchable_columns
+from tabfill.evaluation.noise import SamplingNoise
 from tabfill.evaluation.scores import Compared, Figures, average
-from tabfill.model.runtime.devices import Runtime
-from tabfill.options import Modelling, Reading
+from tabfill.evaluation.setup import Setup
 from tabfill.pipeline.inspection import fit_warnings
+from tabfill.pipeline.weights import row_weights
 from tabfill.tables.batches import Flags, Rows
 
 TEST_SHARE = 0.2
-
-
-@dataclass(frozen=True)
-class Setup:
-    methods: tuple[str, ...]
-    reading: Reading
-    modelling: Modelling
-    runtime: Runtime
-    columns: tuple[str, ...] = ()
-    mechanism: str | None = None
-    rates: tuple[float, ...] = ()
-    like: Rows | None = None
-    folds: int | None = None
-    repeats: int = 1
-    rows: tuple[int, ...] = ()
-    features: tuple[int, ...] = ()
-    interval: float = 0.9
-    seed: int = 0
-    model: FittedModel | None = None
+CHECKED_ROWS, MOST_CHECKS = 500, 8
+"""A saved model is checked against a limit on so many rows, for which a small file is hidden anew up to so often."""
 
 
 class Exhibit(NamedTuple):
@@ -66,12 +50,28 @@ class Evaluation:
     notes: list[str] = field(default_factory=list)
     swept: list[str] = field(default_factory=list)
 
+    def as_json(self) -> dict[str, Any]:
+        return {"results": self.results, "warnings": self.notes}
 
-def evaluate(table: Rows, setup: Setup, progress: Callable[[float], None]) -> Evaluation:
+    def check(self, max_error: float | None) -> None:
+        """Fail if an error is above the limit by more than chance explains."""
+        if max_error is None:
+            return
+        worst = max(self.results, key=lambda result: result["error_low"] or 0)
+        if (worst["error_low"] or 0) > max_error:
+            raise CheckFailed(
+                f"--max-error {max_error:g}: the error of {worst['method']} is {worst['error']:.4f}, "
+                f"and at least {worst['error_low']:.4f} allowing for sampling noise"
+            )
+
+
+def evaluate(table: Rows, setup: Setup, progress: Callable[[float], None] = lambda _: None) -> Evaluation:
     sweeps = {"rate": setup.rates, "rows": setup.rows, "features": setup.features}
     evaluation = Evaluation(swept=[key for key, values in sweeps.items() if len(values) > 1])
     settings = list(product(setup.rows or [None], setup.features or [None], setup.rates or [None]))
-    total, done = len(settings) * setup.repeats * (setup.folds or 1) * len(setup.methods), 0
+    repeats = setup.repeats or _usual_repeats(setup, table.frame.height)
+    total, done = len(settings) * repeats * (setup.folds or 1) * len(setup.methods), 0
+    saved = saved_contender(setup.model, setup.runtime) if setup.model else None
 
     def advance(share: float) -> None:
         progress((done + share) / total)
@@ -81,10 +81,12 @@ def evaluate(table: Rows, setup: Setup, progress: Callable[[float], None]) -> Ev
         _make_experiment(table, setup, rows, features, rate, 0, [])
     for rows, features, rate in settings:
         runs: dict[str, list[Figures]] = {method: [] for method in setup.methods}
-        for repeat in range(setup.repeats):
+        noises = {method: SamplingNoise() for method in setup.methods}
+        for repeat in range(repeats):
             experiment, facts = _make_experiment(table, setup, rows, features, rate, repeat, evaluation.notes)
-            for method, outcome, curves in _run_experiment(experiment, setup, repeat, advance):
+            for method, outcome, curves in _run_experiment(experiment, setup, saved, repeat, advance):
                 runs[method].append({"method": method, **facts, **outcome.figures})
+                noises[method].add(outcome.compared, experiment.ordering)
                 done += 1
                 progress(done / total)
                 names = [column.name for column in experiment.reader.columns]
@@ -92,12 +94,23 @@ def evaluate(table: Rows, setup: Setup, progress: Callable[[float], None]) -> Ev
                     names, experiment.holes, experiment.hidden, outcome.compared, experiment.ordering
                 )
                 evaluation.curves.setdefault(method, list(curves))
-        evaluation.results += [average(figures) | {"runs": len(figures)} for figures in runs.values() if figures]
+        evaluation.results += [summarise(runs[method], noises[method]) for method in runs if runs[method]]
     if setup.modelling.label is not None and any(result.get("auroc") is None for result in evaluation.results):
         evaluation.notes.append(
             "some scores of the label are missing: it needs 2 to 100 classes among both the training and the test rows"
         )
     return evaluation
+
+
+def summarise(runs: list[Figures], noise: SamplingNoise) -> Figures:
+    result = average(runs)
+    return result | {"error_low": noise.lowest(result["error"]), "runs": len(runs)}
+
+
+def _usual_repeats(setup: Setup, rows: int) -> int:
+    if setup.model is None or setup.max_error is None:
+        return 1
+    return min(MOST_CHECKS, math.ceil(CHECKED_ROWS / max(1, rows)))
 
 
 def _make_experiment(
@@ -126,7 +139,9 @@ def _make_experiment(
             schema = _fewer_columns(table, setup, [column.name for column in schema.used], features, rng)
         reader = plain_reader(schema, setup.reading)
         notes += [note for note in learned.notes + fit_warnings(schema) if note not in notes]
-    grid, touchable = reader.read(table), touchable_columns(reader, setup.columns, schema.label, with_dates=False)
+    grid = reader.read(table)
+    weights = np.ones(table.frame.height) if setup.weights is None else row_weights(reader, table, setup.weights)
+    touchable = touchable_columns(reader, setup.columns, (schema.label, setup.weights), with_dates=False)
     ordering = _find_ordering(reader, table, grid, setup)
     if ordering:
         touchable &= ~ordering.is_key(reader)
@@ -134,7 +149,7 @@ def _make_experiment(
     # Sentinels and stray words are no truth to score against.
     is_number = np.array([column.scale_name is not None for column in reader.columns])
     is_inlier = ~(np.isnan(cells.values) & is_number)
-    cells = cells._replace(hideable=cells.hideable & is_inlier)
+    cells = cells._replace(hideable=cells.hideable & is_inlier & (weights > 0)[:, None])
     own_holes = grid.holes & touchable
     is_prescribed = setup.mechanism or setup.rates or setup.rows or setup.features
     if setup.like is not None:
@@ -150,7 +165,7 @@ def _make_experiment(
     rate = round(hidden.sum() / cells.hideable.sum(), 4).item() if rate is None else rate
     count, label = sum(column.name != schema.label for column in reader.columns), None if setup.model else schema.label
     facts = {"rate": rate, "mechanism": mechanism, "rows": table.frame.height, "features": count}
-    return Experiment(table, reader, grid.holes, hidden, is_inlier, setup.reading, label, ordering), facts
+    return Experiment(table, reader, grid.holes, hidden, is_inlier, setup.reading, label, ordering, weights), facts
 
 
 def _find_ordering(reader: SchemaReader, table: Rows, grid: Grid, setup: Setup) -> series.Ordering | None:
@@ -174,7 +189,7 @@ def _fewer_columns(table: Rows, setup: Setup, used: list[str], count: int, rng: 
 
 
 def _run_experiment(
-    experiment: Experiment, setup: Setup, repeat: int, progress: Callable[[float], None]
+    experiment: Experiment, setup: Setup, saved: Contender | None, repeat: int, progress: Callable[[float], None]
 ) -> Iterator[tuple[str, Outcome, tuple[list[tuple[int, float, float]], ...]]]:
     count, seed = experiment.truth.frame.height, setup.seed + repeat
     order, everything = np.random.default_rng([setup.seed, repeat, 1]).permutation(count), np.ones(count, bool)
@@ -189,20 +204,19 @@ def _run_experiment(
         downstream = None
         if experiment.label is not None:
             classes = _classes(experiment, experiment.label)
-            downstream = Downstream(experiment.true_columns, classes, is_test, seed, setup.runtime.workers)
+            downstream = Downstream(
+                experiment.true_columns, classes, experiment.weights, is_test, seed, setup.runtime.workers
+            )
         rows = experiment.without_labels(is_test).take(learned)
         for method in methods:
             started = time.perf_counter()
-            if setup.model:
-                predictor, curves = saved_contender(setup.model, setup.runtime)
-            else:
-                predictor, curves = fit_method(
-                    method, rows, setup.reading, modelling, seed, setup.runtime, progress, experiment.ordering
-                )
-            fitting = time.perf_counter() - started
-            outcome = experiment.run(
-                predictor, learned, scored, None if method in BASELINES else setup.interval, seed, downstream
+            predictor, curves = saved or fit_method(
+                method, rows, setup.reading, modelling, seed, setup.runtime, progress, experiment.ordering
             )
+            fitting = time.perf_counter() - started
+            # Repeats that only steady the error need no intervals or draws.
+            interval = None if method in BASELINES or (repeat and not setup.repeats) else setup.interval
+            outcome = experiment.run(predictor, learned, scored, interval, seed, downstream)
             outcome.figures["seconds"] += fitting
             yield method, outcome, curves
 

@@ -113,6 +113,55 @@ def test_a_stale_model_is_noticed(cli, evaluate, model):
     assert "--max-error" in cli("evaluate", "changed.csv", "-m", model, "--max-error", 0.6, status=3).err
 
 
+def test_a_few_rows_fail_only_beyond_their_noise(cli, evaluate, model):
+    few = homes(16, seed=4)
+    few.write_csv("few.csv")
+    few.with_columns(pl.col("price", "town").reverse()).write_csv("changed.csv")
+    (result,) = evaluate("few.csv", "-m", model, "--max-error", 0.13)
+    assert result["error_low"] < 0.13 < result["error"] and result["runs"] > 1
+    assert "sampling noise" in cli("evaluate", "changed.csv", "-m", model, "--max-error", 0.5, status=3).err
+
+
+def score_given(evaluate, full, holed, other, *words):
+    for name, columns in {"full": full, "holed": full | holed, "other": full | other}.items():
+        pl.DataFrame(columns, strict=False).write_csv(f"{name}.csv")
+    (result,) = evaluate("holed.csv", "--truth", "full.csv", "--filled", "other.csv", *words)
+    return {column["name"]: column for column in result["columns"]}
+
+
+def test_positive_amounts_have_a_relative_error(evaluate):
+    full = {"mass": [10, 30, 10, 100, 1000], "change": [-1, 1, 2, 3, 4]}
+    holed = {name: cells[:2] + [None] * 3 for name, cells in full.items()}
+    columns = score_given(evaluate, full, holed, {"mass": [10, 30, 11, 80, 1500]})
+    assert (columns["mass"]["relative_error"], columns["mass"]["plain_relative_error"]) == pytest.approx((0.2, 0.98))
+    assert "relative_error" not in columns["change"]
+
+
+def test_angles_are_scored_around_the_circle(evaluate):
+    full, holed, other = ({"wind": [340, 20, *rest], "n": [1, 2, 3, 4]} for rest in ([355, 10], [None, None], [5, 350]))
+    wind = score_given(evaluate, full, holed, other, "--type", "wind=cyclic")["wind"]
+    assert (wind["mae"], wind["plain_mae"]) == pytest.approx((15, 7.5)) and "relative_error" not in wind
+    pl.DataFrame(np.random.default_rng(0).normal(0, 20, (500, 2)).round() % 360, ["wind_dir", "bearing"]).write_csv(
+        "in.csv"
+    )
+    for column in evaluate("in.csv", *QUICK)[0]["columns"]:
+        assert column["rmse"] < 25 and column["coverage"] > 0.75 and 40 < column["width"] < 100
+
+
+def test_weights_count_in_the_scores_and_the_plain_fills(cli, evaluate):
+    full = {"n": [0, 10, 4, 4, 8], "c": list("ababb"), "w": [1, 3, 1, None, 7]}
+    holed = {"n": [0, 10, None, None, None], "c": ["a", "b", None, "b", None], "w": [None, 3, 1, None, 7]}
+    columns = score_given(evaluate, full, holed, {"n": [0, 10, 4, 9, 9], "c": list("abbbb")}, "--weights", "W")
+    # The missing weight is 2, so the mean is 7.5.
+    assert (columns["n"]["mae"], columns["n"]["plain_mae"]) == pytest.approx((1.7, 1.4))
+    assert columns["c"]["wrong"] == pytest.approx(1 / 8) and "w" not in columns
+    homes(200).with_columns(w=pl.col("area") ** 4 // 1000).write_csv("in.csv")
+    (result,) = evaluate("in.csv", "--weights", "w", "--method", "mean", "--label", "garden")
+    assert [column["name"] for column in result["columns"]] == ["town", "area", "rooms", "price"]
+    homes(20).with_columns(w=pl.col("id") - 2).write_csv("in.csv")
+    assert "'-1' in line 2" in cli("evaluate", "in.csv", "--weights", "w", status=1).err
+
+
 def test_the_report_is_self_contained_and_escapes(cli):
     name = "<script>alert(1)</script>$^$"
     homes(200).with_columns(pl.col("town").replace("Ashby", "<script>$^$")).rename({"town": name}).write_csv("in.csv")
