@@ -73,8 +73,8 @@ def evaluate(
 ) -> None:
     """Hide known cells, fill them and score the fills, to tell how far they can be trusted.
 
-    --method takes a list, or all; it also knows mean, knn, mice, missforest, svd, em and autoencoder,
-    and for a series interpolate, previous and group-mean.
+    --method takes a list, or all; it also knows mean, knn, mice, missforest, svd, em, autoencoder, pc-gain
+    and wsgain-cp, and for a series interpolate, previous and group-mean.
 
     Example: tabfill evaluate survey.csv --report report.html
     """

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tabfill.errors import UsageError, unknown_name
-from tabfill.model.methods.registry import METHODS
+from tabfill.model.methods.registry import BASELINE_METHODS, METHODS
 
 RUN_MECHANISMS = ("runs", "outages")
 MECHANISMS = (
@@ -18,7 +18,7 @@ MECHANISMS = (
     *RUN_MECHANISMS,
 )
 SERIES_BASELINES = ("interpolate", "previous", "group-mean")
-BASELINES = ("mean", "knn", "mice", "missforest", "svd", "em", "autoencoder", *SERIES_BASELINES)
+BASELINES = ("mean", "knn", "mice", "missforest", "svd", "em", "autoencoder", *BASELINE_METHODS, *SERIES_BASELINES)
 ALL_METHODS = (*METHODS, *BASELINES)
 
 

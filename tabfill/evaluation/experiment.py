@@ -14,7 +14,7 @@ from tabfill.columns.base import Values
 from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.reader import SchemaReader
 from tabfill.evaluation import BASELINES, SERIES_BASELINES, series, uncertainty
-from tabfill.evaluation.baselines import Baseline
+from tabfill.evaluation.baselines import fit_baseline
 from tabfill.evaluation.downstream import Downstream
 from tabfill.evaluation.scores import Compared, Figures, comparable, over_cells, periods, score
 from tabfill.evaluation.series import Ordering
@@ -55,6 +55,7 @@ def fit_method(
     runtime: Runtime,
     progress: Progress,
     ordering: Ordering | None,
+    weights: Values,
 ) -> Contender:
     if name == "autoencoder":
         modelling = structs.replace(modelling, method="gain", settings=AUTOENCODER)
@@ -67,7 +68,8 @@ def fit_method(
         return saved_contender(fit_model(profiled, seed, runtime, progress), runtime)
     encoding = Encoding(profiled.profile.schema)
     linked = series.baseline(name, profiled.profile, ordering) if ordering and name in SERIES_BASELINES else None
-    baseline = Baseline("mean" if linked else name, encoding.matrix(profiled.values), encoding.layout(2), seed, runtime)
+    matrix, plain = encoding.matrix(profiled.values, profiled.words), "mean" if linked else name
+    baseline = fit_baseline(plain, matrix, encoding, modelling.effort, seed, runtime, progress, weights)
     return Contender(Predictor(profiled.profile, lambda: baseline, runtime, linked=linked))
 
 

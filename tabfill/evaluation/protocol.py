@@ -207,11 +207,11 @@ def _run_experiment(
             downstream = Downstream(
                 experiment.true_columns, classes, experiment.weights, is_test, seed, setup.runtime.workers
             )
-        rows = experiment.without_labels(is_test).take(learned)
+        rows, weights = experiment.without_labels(is_test).take(learned), experiment.weights[learned]
         for method in methods:
             started = time.perf_counter()
             predictor, curves = saved or fit_method(
-                method, rows, setup.reading, modelling, seed, setup.runtime, progress, experiment.ordering
+                method, rows, setup.reading, modelling, seed, setup.runtime, progress, experiment.ordering, weights
             )
             fitting = time.perf_counter() - started
             # Repeats that only steady the error need no intervals or draws.

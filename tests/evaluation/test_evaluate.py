@@ -158,6 +158,7 @@ def test_weights_count_in_the_scores_and_the_plain_fills(cli, evaluate):
     homes(200).with_columns(w=pl.col("area") ** 4 // 1000).write_csv("in.csv")
     (result,) = evaluate("in.csv", "--weights", "w", "--method", "mean", "--label", "garden")
     assert [column["name"] for column in result["columns"]] == ["town", "area", "rooms", "price"]
+    assert result["error"] == pytest.approx(1, abs=0.01)
     homes(20).with_columns(w=pl.col("id") - 2).write_csv("in.csv")
     assert "'-1' in line 2" in cli("evaluate", "in.csv", "--weights", "w", status=1).err
 
