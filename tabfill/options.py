@@ -13,6 +13,8 @@ from tabfill.model.methods.registry import METHODS
 KINDS = ("continuous", "binary", "categorical", "ordinal", "cyclic", "date", "text")
 CONTEXTS = ("auto", "both", "past", "none")
 EFFORTS = ("fast", "standard", "best")
+TRUST_LEVELS = ("high", "fair", "low")
+DRIFT_KINDS = ("new_categories", "out_of_range", "shifted", "stuck", "suddenly_empty", "unreadable", "no_rows")
 
 
 class Reading(Struct, frozen=True):
@@ -87,12 +89,24 @@ class Filling(Struct, frozen=True):
     flags: bool = False
     interval: float | None = None
     min_confidence: float | None = None
+    min_trust: str | None = None
 
     def __post_init__(self) -> None:
+        if self.min_trust not in (None, *TRUST_LEVELS):
+            raise UsageError(f"--min-trust takes high, fair or low, not {quoted(self.min_trust)}")
         if self.interval is not None and not 0 < self.interval < 1:
             raise UsageError(f"--interval takes a share between 0 and 1, such as 0.9, not {self.interval:g}")
         if self.min_confidence is not None and not 0 <= self.min_confidence <= 1:
             raise UsageError(f"--min-confidence takes a share from 0 to 1, not {self.min_confidence:g}")
+
+
+class Checks(Struct, frozen=True):
+    """What makes a fill fail."""
+
+    strict: bool = False
+    max_missing: float | None = None
+    fail_on: tuple[str, ...] = ()
+    """Kinds of drift."""
 
 
 def bare_name(name: str) -> str:

@@ -45,6 +45,19 @@ def _from_format_2(manifest: Raw, arrays: Raw) -> None:
     for column in schema["columns"]:
         if column["class"] == "unused":
             column["reason"] = _REASONS.get(column["reason"], "rare_values")
+    used = [column for column in schema["columns"] if column["class"] != "unused"]
+    manifest["training"]["accuracy"] = {
+        column["name"]: _accuracy(column, *pair)
+        for column, pair in zip(used, manifest["training"]["errors"], strict=False)
+        if pair
+    }
+
+
+def _accuracy(column: Raw, error: float, plain: float) -> Raw:
+    """Format 2 measured only the RMSE or the share wrong, beside that of the mean or the mode."""
+    is_number = column["class"] in ("number", "date")
+    simple = {"simple_fill": "mean" if is_number else "mode", "simple_error": plain, "spread": plain}
+    return {"error": error, "relative": None if is_number else error, **simple}
 
 
 def _equation(formula: Raw) -> list[Raw]:

@@ -1,8 +1,11 @@
 """Add each batch to its table's report: the odd cells that it holds, and the holes that were filled and left."""
 
+from collections.abc import Container, Sequence
+
 import numpy as np
 import polars as pl
 
+from tabfill.checkpoint.manifest import Profile
 from tabfill.columns import schema
 from tabfill.columns.base import UnusedColumn, Values, marked
 from tabfill.columns.numbers import NumberColumn
@@ -10,15 +13,47 @@ from tabfill.columns.people import may_be_quoted
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.rules.stated import Stated
 from tabfill.columns.schema import AnyUsedColumn, Grid
+from tabfill.options import match_column
 from tabfill.pipeline.plan import Plan
 from tabfill.pipeline.report import REASONS, Report, Sighting, Tally
+from tabfill.pipeline.rule_notes import all_conditions
+from tabfill.pipeline.trust import Trust
+from tabfill.pipeline.watch import Watch
 from tabfill.tables.batches import Edits, Flags, Rows
+
+
+def start_report(
+    profile: Profile, reader: SchemaReader, names: list[str], given: Container[str], is_of_history: bool
+) -> Report:
+    """The holes of the `given` columns are no news, as the user or the rows above say what they mean."""
+    report = Report({name: Tally(name) for name in names}, Watch(profile, reader) if is_of_history else None)
+    report.notes += reader.notes()
+    for place, (column, source) in enumerate(zip(reader.columns, reader.sources, strict=True)):
+        if source is not None and source not in given:
+            report.tallies[source].usual_hole_share = profile.hole_shares[column.name]
+            report.tallies[source].usual_gap = profile.usual.columns[place].gap if profile.usual else 0
+    for name, conditions in all_conditions(profile).items():
+        if source := match_column(name, names):
+            report.tallies[source].conditions = conditions
+    return report
+
+
+def heed_trust(report: Report, reader: SchemaReader, plan: Plan, trusts: Sequence[Trust], least: str | None) -> Plan:
+    """Note each used column's trust, and leave the model's fills out where it is below the `least` level."""
+    for source, trust in zip(reader.sources, trusts, strict=False):
+        if source is not None:
+            report.tallies[source].model_trust = trust
+    if least is None:
+        return plan
+    return plan.leaving(plan.for_model & ~np.array([trust.reaches(least) for trust in trusts]), "untrusted")
 
 
 def count_input(
     report: Report, reader: SchemaReader, rows: Rows, grid: Grid, inliers: Values, chosen: set[str]
 ) -> None:
     report.rows += rows.frame.height
+    if report.watch:
+        report.watch.add(rows, grid, inliers)
     for name in reader.empty_partitions:
         tally = report.tallies.setdefault(name, Tally(name))
         tally.missing += rows.frame.height
@@ -45,7 +80,6 @@ def count_input(
                 tally.sentinels[sentinel] += int((values == sentinel).sum())
                 real &= values != sentinel
             _sight(tally.outliers, real & np.isnan(inliers[:, index]), series, rows.start)
-            tally.out_of_range += int((real & ((values < column.low) | (values > column.high))).sum())
 
 
 def count_given(report: Report, given: Edits) -> None:

@@ -3,14 +3,18 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from tabfill.checkpoint.archive import damaged
-from tabfill.checkpoint.manifest import FORMAT_VERSION, FittedModel, Manifest, Training
+from tabfill.checkpoint.manifest import FORMAT_VERSION, Accuracy, FittedModel, Manifest, Training
 from tabfill.errors import TabfillError
 from tabfill.model.layout import Matrix, choose_knot_count
 from tabfill.model.methods.registry import find_method
 from tabfill.model.runtime.devices import Runtime
+from tabfill.pipeline.accuracy import measure_accuracy
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.profile import Profiled
+from tabfill.pipeline.usual import learn_usual
 
 if TYPE_CHECKING:
     from tabfill.model.prediction.ensemble import Ensemble
@@ -26,6 +30,7 @@ def fit_model(profiled: Profiled, seed: int, runtime: Runtime, progress: Progres
     if all(column.name == profile.schema.label for column in encoding.columns):
         raise TabfillError("no column holds numbers, categories or dates to learn from; tabfill inspect says why")
     from tabfill.model.training.fit import Trained, fit_ensemble
+    from tabfill.model.training.scoring import held_out_fills
 
     progress(0)
 
@@ -36,19 +41,26 @@ def fit_model(profiled: Profiled, seed: int, runtime: Runtime, progress: Progres
         )
 
     if profiled.keyed is None:
-        trained, context, arrays = fit_rows(encoding.matrix(profiled.values, profiled.words)), None, dict[str, Matrix]()
+        trained = fit_rows(encoding.matrix(profiled.values, profiled.words))
+        context, arrays, in_series = None, dict[str, Matrix](), None
     else:
         from tabfill.pipeline.series.fit import fit_with_context
 
-        trained, context, arrays = fit_with_context(
+        trained, context, arrays, in_series = fit_with_context(
             profile, profiled.values, profiled.words, profiled.keyed, fit_rows, seed, runtime
         )
-    ensemble, errors, curves, *_ = trained
+    ensemble, errors, curves, validation, prediction = trained
     in_own_units = [
         (pair[0] * column.unit, pair[1] * column.unit) if (pair := errors[position]) else None
         for column, position in zip(encoding.columns, encoding.positions, strict=True)
     ]
-    training = Training(seed, ensemble.method.settings(), ensemble.layout.knots, in_own_units)
+    accuracy: dict[str, Accuracy] = {}
+    # A column that other rows inform is judged as a part of its series.
+    for held in filter(None, [held_out_fills(ensemble, prediction, validation, encoding.refiners), in_series]):
+        accuracy |= measure_accuracy(profile, held, ensemble.marginals, in_own_units)
+    training = Training(seed, ensemble.method.settings(), ensemble.layout.knots, in_own_units, accuracy)
+    order = (profiled.keyed.keys, profiled.keyed.places) if profiled.keyed else ()
+    profile = structs.replace(profile, usual=learn_usual(profile, profiled.values, *order))
     manifest = Manifest("tabfill", FORMAT_VERSION, profile, training, context)
     return FittedModel(manifest, ensemble.arrays() | arrays, tuple(curves))
 

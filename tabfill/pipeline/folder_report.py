@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from tabfill.errors import CheckFailed, quoted
+from tabfill.errors import quoted
 from tabfill.pipeline.report import Report, Tally
 from tabfill.wording import some
 
@@ -17,7 +17,7 @@ class FolderReport:
 
     def pooled(self) -> Report:
         """The counts of all the files, for totals."""
-        total = Report({}, has_history=False, rows=sum(report.rows for report in self.files.values()))
+        total = Report({}, rows=sum(report.rows for report in self.files.values()))
         total.context = max(
             (report.context for report in self.files.values()),
             key=lambda one: one["mode"] != "none",
@@ -29,6 +29,7 @@ class FolderReport:
             tally.filled += one.filled
             tally.exact += one.exact
             tally.left += one.left
+            tally.model_trust = tally.model_trust if one.model_trust.error is None else one.model_trust
         return total
 
     def warnings(self) -> list[str]:
@@ -49,10 +50,3 @@ class FolderReport:
         }
         others = {"warnings": self.warnings(), "files": files, "skipped": self.skipped}
         return self.pooled().as_json() | by_file | others
-
-    def check(self, strict: bool, max_missing: float | None) -> None:
-        for path, report in self.files.items():
-            try:
-                report.check(strict, max_missing)
-            except CheckFailed as problem:
-                raise CheckFailed(f"{quoted(path, 200)}: {problem}") from None

@@ -13,6 +13,7 @@ from tabfill.errors import listed
 from tabfill.options import Reading
 from tabfill.pipeline.report import is_padding, sentinel_warnings
 from tabfill.pipeline.rule_notes import rule_notes
+from tabfill.pipeline.trust import Trust, model_trust
 from tabfill.tables.batches import Batch
 
 
@@ -33,8 +34,10 @@ def describe_model(manifest: Manifest) -> dict[str, Any]:
     missing = {name: round(share * profile.rows) for name, share in profile.hole_shares.items()}
     document = _describe(profile, missing)
     errors = dict(zip(used, training.errors, strict=True))
+    trusts = dict(zip(used, model_trust(manifest), strict=True))
     for column in document["columns"]:
         column["held_out_error"], column["plain_error"] = errors.get(column["name"]) or (None, None)
+        column |= trusts.get(column["name"], Trust()).as_json()
     model = {"method": profile.modelling.method, "effort": profile.modelling.effort, "seed": training.seed}
     document["context"] = describe_model_context(manifest.context)
     return {"format_version": manifest.format_version, **model, "settings": training.settings, **document}

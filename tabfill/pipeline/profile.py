@@ -40,7 +40,8 @@ def profile_table(
     names, is_whole = sample.frame.columns, sample.frame.height == rows
     constants = {find_column(name, names): value for name, value in modelling.constants.items()}
     settled = {*constants, *find_columns([*modelling.ignore, *modelling.types], names), modelling.label}
-    labels = [name for name in find_block_labels(sample) if name not in settled] if is_whole else []
+    may_look_up = is_whole and modelling.context != "none"
+    labels = [name for name in find_block_labels(sample) if name not in settled] if may_look_up else []
     filled_down = list(dict.fromkeys([*find_columns(modelling.fill_down, names), *labels]))
     # In a sample, the row above is not the file's.
     sample, _ = GivenFills(filled_down if is_whole else []).apply(sample)

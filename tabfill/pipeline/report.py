@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tabfill.context.description import describe_model_context
-from tabfill.errors import CheckFailed, quoted
+from tabfill.errors import quoted
+from tabfill.pipeline.trust import EXACT, Trust
+from tabfill.pipeline.usual import MOSTLY_EMPTY
+from tabfill.pipeline.watch import Finding, Watch
 from tabfill.tables.batches import is_nameless
 from tabfill.tables.copied import CopiedLines
 from tabfill.wording import counted, some
@@ -24,6 +27,7 @@ REASONS = {
     "label": "the label is never filled (drop --label to fill it)",
     "empty": "the column had no values to learn from (fit on a file that has some, and give it with -m)",
     "unsure": "the model is less sure than --min-confidence",
+    "untrusted": "the column's trust is below --min-trust",
     "type": "the column's type cannot hold the fill (--format csv can)",
     "partition": "it is a folder's name (write the table without that partition to fill it)",
     "not_in_model": "the model does not know the column (fit again to include it)",
@@ -31,17 +35,6 @@ REASONS = {
     "not_chosen": "not among --columns",
 }
 ASKED_FOR = ("ignored", "not_chosen")
-FAIL_STRICT = (
-    "does_not_apply",
-    "tick_box",
-    "hopeless",
-    "no_evidence",
-    "no_label_above",
-    "empty",
-    "unsure",
-    "type",
-    "partition",
-)
 
 
 @dataclass
@@ -68,19 +61,27 @@ class Tally:
     unseen: Sighting = field(default_factory=Sighting)
     outliers: Sighting = field(default_factory=Sighting)
     sentinels: Counter[float] = field(default_factory=Counter)
-    out_of_range: int = 0
     usual_hole_share: float | None = None
+    usual_gap: int = 0
+    model_trust: Trust = field(default_factory=Trust)
     conditions: list[str] = field(default_factory=list)
     """Where the column does not apply, in words."""
 
+    @property
+    def trust(self) -> Trust:
+        return EXACT if self.exact == self.filled > 0 and not self.left["untrusted"] else self.model_trust
+
     def as_json(self) -> dict[str, Any]:
+        trust = self.trust.as_json() if self.filled or self.left["untrusted"] else {}
         counts = {"missing": self.missing, "filled": self.filled, "exact": self.exact}
         conditions = {"conditions": self.conditions} if self.left["does_not_apply"] else {}
-        return {"name": self.name, **counts, "left": dict(+self.left), **conditions}
+        return {"name": self.name, **counts, "left": dict(+self.left), **conditions, **trust}
 
     def describe_left(self, reason: str, is_counted: bool) -> str:
         count = f" ({self.left[reason]:,})" if is_counted else ""
         where = f" where {some(self.conditions, 2, ' or ')}" if reason == "does_not_apply" and self.conditions else ""
+        if reason == "untrusted":
+            where = f" at trust {self.trust.level}" + (f" ({self.trust.typical_error})" if self.trust.error else "")
         return quoted(self.name) + count + where
 
     @property
@@ -106,8 +107,8 @@ def sentinel_warnings(codes: dict[str, list[float]]) -> list[str]:
 @dataclass
 class Report:
     tallies: dict[str, Tally]
-    has_history: bool
-    """The model was fitted on another file, so this one can have drifted."""
+    watch: Watch | None = None
+    """If the model was fitted on another file, so that this one can have drifted."""
     notes: list[str] = field(default_factory=list)
     rows: int = 0
     copied: CopiedLines = field(default_factory=CopiedLines)
@@ -122,30 +123,33 @@ class Report:
         return [tally for tally in self.tallies.values() if not is_padding(tally.name, tally.missing, self.rows)]
 
     def drift(self) -> list[dict[str, Any]]:
-        found = []
-        for tally in self.columns if self.has_history else ():
-            signs = {}
-            # Time moves on, and new groups come.
-            is_key = tally.name in (*self.context["time"], *self.context["by"])
-            if tally.unseen.count and not is_key:
-                example = (
-                    f"like {quoted(tally.unseen.example)}" if tally.unseen.example else f"as in row {tally.unseen.row}"
-                )
-                hint = " (if its letters are wrong, give --encoding)" if self.encoding_is_assumed else ""
-                words = f"has {counted(tally.unseen.count, 'cell')} of new categories, {example}{hint}"
-                signs["new_categories"] = tally.unseen.count, words
-            if not is_key and (tally.outliers.count or tally.out_of_range > max(4, 0.05 * self.rows)):
-                words = f"has {counted(tally.out_of_range, 'value')} outside the fitted range"
-                signs["out_of_range"] = tally.out_of_range, words
-            if (unreadable := tally.unreadable.count) > self.rows / 2:
-                signs["unreadable"] = unreadable, f"has {counted(unreadable, 'cell')} that cannot be read"
-            share, usual = tally.missing / max(1, self.rows), tally.usual_hole_share
-            if usual is not None and (share - usual > 0.5 or share == 1) and self.rows >= (3 if share == 1 else 10):
-                signs["suddenly_empty"] = tally.missing, f"is {share:.0%} empty, against {usual:.0%} at fit"
-            found += [
-                {"column": tally.name, "kind": kind, "cells": cells, "message": f"{quoted(tally.name)} {words}"}
-                for kind, (cells, words) in signs.items()
-            ]
+        if not self.rows:
+            return [{"column": None, "kind": "no_rows", "cells": 0, "message": "the file has no rows"}]
+        if self.watch is None:
+            return []
+        watched = self.watch.findings()
+        return [
+            {"column": tally.name, "kind": kind, "cells": cells, "message": f"{quoted(tally.name)} {words}"}
+            for tally in self.columns
+            for kind, (cells, words) in self._findings(tally, watched.get(tally.name, {})).items()
+        ]
+
+    def _findings(self, tally: Tally, watched: dict[str, Finding]) -> dict[str, Finding]:
+        # Time moves on, and new groups come.
+        is_key = tally.name in (*self.context["time"], *self.context["by"])
+        found = {} if is_key else dict(watched)
+        if (unseen := tally.unseen).count and not is_key:
+            example = f"like {quoted(unseen.example)}" if unseen.example else f"as in row {unseen.row}"
+            hint = " (if its letters are wrong, give --encoding)" if self.encoding_is_assumed else ""
+            words = f"has {counted(unseen.count, 'cell')} of new categories, {example}{hint}"
+            found["new_categories"] = Finding(unseen.count, words)
+        if (unreadable := tally.unreadable.count) > self.rows / 2:
+            found["unreadable"] = Finding(unreadable, f"has {counted(unreadable, 'cell')} that cannot be read")
+        share, usual = tally.missing / self.rows, tally.usual_hole_share
+        if usual is None or usual > MOSTLY_EMPTY or tally.missing <= tally.usual_gap:
+            return found
+        if (share == 1 and self.rows >= 3) or (share - usual > 0.5 and self.rows >= 10):
+            found["suddenly_empty"] = Finding(tally.missing, f"is {share:.0%} empty, against {usual:.0%} at fit")
         return found
 
     def warnings(self) -> list[str]:
@@ -162,7 +166,7 @@ class Report:
             "unreadable": "cannot be read as their column's kind",
             "outliers": "lie far beyond their column's other values",
         }
-        for sort, what in list(sorts.items())[: 1 if self.has_history else 2]:
+        for sort, what in list(sorts.items())[: 1 if self.watch else 2]:
             seen = [(tally.name, getattr(tally, sort)) for tally in columns if getattr(tally, sort).count]
             if seen:
                 examples = some([first.describe(name) for name, first in seen], 4)
@@ -177,9 +181,8 @@ class Report:
                 "to go on, and may be far off; fit on a whole year, or give a series model its --history"
             )
         if drift := self.drift():
-            lines.append(
-                "the file has drifted from the model's history: " + some([entry["message"] for entry in drift])
-            )
+            start = "the file has drifted from the model's history: " if self.rows else ""
+            lines.append(start + some([entry["message"] for entry in drift]))
         return lines
 
     def as_json(self) -> dict[str, Any]:
@@ -188,22 +191,3 @@ class Report:
         totals = {"filled": sum(one.filled for one in self.columns), "left": left}
         findings = {"copied": self.copied.as_json(), "drift": self.drift(), "warnings": self.warnings()}
         return {"rows": self.rows, **totals, "context": self.context, "columns": columns, **findings}
-
-    def check(self, strict: bool, max_missing: float | None) -> None:
-        if max_missing is not None:
-            if self.copied.counts["padding"] and not self.rows:
-                raise CheckFailed(f"--max-missing {max_missing:g}: every row is empty")
-            watched = [tally for tally in self.columns if not any(tally.left[reason] for reason in ASKED_FOR)]
-            if over := [
-                f"{quoted(tally.name)} is {tally.unknown / self.rows:.1%} empty or unreadable"
-                for tally in watched
-                if tally.unknown > max_missing * self.rows + 1e-9
-            ]:
-                raise CheckFailed(f"--max-missing {max_missing:g}: {some(over)}")
-        if strict and self.copied.counts["doubtful"]:
-            raise CheckFailed(f"--strict: {self.copied.describe('doubtful')}: perhaps a row, but not filled")
-        if strict and (
-            left := [(tally, reason) for tally in self.columns for reason in FAIL_STRICT if tally.left[reason]]
-        ):
-            where = some([f"{quoted(tally.name)} ({tally.left[reason]:,})" for tally, reason in left])
-            raise CheckFailed(f"--strict: holes remain in {where}: {REASONS[left[0][1]]}")

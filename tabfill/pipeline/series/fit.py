@@ -22,6 +22,7 @@ from tabfill.model.series.model import to_arrays
 from tabfill.model.series.stretch import lay_out
 from tabfill.model.series.weighing import weigh
 from tabfill.model.training.fit import Trained
+from tabfill.model.training.scoring import HeldOut
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.series.choosing import Keyed
 from tabfill.threads import in_background
@@ -35,6 +36,7 @@ class Fitted(NamedTuple):
     """The rows' own model, with the errors of both models together."""
     context: Context | None
     arrays: dict[str, Matrix]
+    held_out: HeldOut | None = None
 
 
 def fit_with_context(
@@ -80,7 +82,7 @@ def fit_with_context(
             else np.vstack([matrix[~held], encoding.matrix(others, words[spare])])
         )
         parts = result()
-    model, errors, gain = weigh(
+    model, errors, gain, held_out = weigh(
         design,
         parts,
         matrix,
@@ -94,7 +96,7 @@ def fit_with_context(
         return Fitted(trained if keyed.gather else fit_rows(encoding.matrix(sample, sample_words)), None, {})
     together = [errors.get(column) if column in columns else pair for column, pair in enumerate(trained.errors)]
     return Fitted(
-        trained._replace(errors=together), Context(keys, grid, habits, design, keyed.traits), to_arrays(model)
+        trained._replace(errors=together), Context(keys, grid, habits, design, keyed.traits), to_arrays(model), held_out
     )
 
 

@@ -14,6 +14,7 @@ from tabfill.pipeline.fit import build_ensemble
 from tabfill.pipeline.profile import Profiled
 from tabfill.pipeline.series.answers import Series
 from tabfill.pipeline.series.survey import Linked
+from tabfill.pipeline.trust import model_trust
 
 if TYPE_CHECKING:
     from tabfill.model.prediction.ensemble import Ensemble
@@ -24,7 +25,12 @@ def saved_predictor(model: FittedModel, runtime: Runtime, name: str = "the model
     series, context = cache(lambda: _build_series(model, load, runtime, name)), model.manifest.context
     linked = Linked(context.keys, context.design.looks_ahead, context.traits, series) if context else None
     return Predictor(
-        model.manifest.profile, load, runtime, linked=linked, errors=lambda: model.manifest.training.errors
+        model.manifest.profile,
+        load,
+        runtime,
+        linked=linked,
+        errors=lambda: model.manifest.training.errors,
+        trust=cache(lambda: model_trust(model.manifest)),
     )
 
 
@@ -41,6 +47,7 @@ def lazy_predictor(profiled: Profiled, train: Callable[[], FittedModel], runtime
         is_of_history=False,
         linked=linked,
         errors=lambda: fitted().manifest.training.errors,
+        trust=cache(lambda: model_trust(fitted().manifest)),
     )
 
 

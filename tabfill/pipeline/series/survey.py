@@ -39,12 +39,17 @@ class Linked(NamedTuple):
 
 
 class Survey:
-    def __init__(self, linked: Linked, reader: SchemaReader, planner: Planner, chosen: set[str], workers: int) -> None:
-        """`chosen` are the file's columns that may be filled."""
+    def __init__(
+        self, linked: Linked, reader: SchemaReader, planner: Planner, chosen: set[str], workers: int, may_guess: bool
+    ) -> None:
+        """`chosen` are the file's columns that may be filled. `may_guess` allows fills whose error is not measured."""
         self._linked, self._reader, self._planner, self._workers = linked, reader.fork(), planner, workers
         sources = {name: match_column(name, reader.others) for name in linked.traits}
         self.traits = Traits(
-            linked.keys, linked.looks_ahead, {name: at for name, at in sources.items() if at in chosen and at}
+            linked.keys,
+            linked.looks_ahead,
+            {name: at for name, at in sources.items() if at in chosen and at},
+            may_guess,
         )
         self._rows: OtherRows | None = None
         self._earlier_rows, self._is_stream = 0, False

@@ -39,9 +39,9 @@ def stays_with_its_group(places: Places, cells: KeyCells) -> bool:
 class Traits:
     """Each group's distinct cells, with the time from which each holds."""
 
-    def __init__(self, keys: Keys, looks_ahead: bool, sources: dict[str, str]) -> None:
+    def __init__(self, keys: Keys, looks_ahead: bool, sources: dict[str, str], may_guess: bool) -> None:
         """`sources` has the file's name of each column to fill."""
-        self._keys, self._looks_ahead, self.sources = keys, looks_ahead, sources
+        self._keys, self._looks_ahead, self.sources, self._may_guess = keys, looks_ahead, sources, may_guess
         self._seen: dict[str, dict[pl.DataType, pl.DataFrame]] = {name: {} for name in sources}
 
     def has_holes(self, reader: SchemaReader, rows: Rows) -> bool:
@@ -77,7 +77,7 @@ class Traits:
                 )
                 if self._looks_ahead:
                     before = before.with_columns(pl.col("cell").fill_null(after["cell"]))
-                    if _is_trait(reader, source):
+                    if self._may_guess and _is_trait(reader, source):
                         lone = before["cell"].is_null()
                         before = before.with_columns(pl.col("cell").fill_null(_typical_number(seen["cell"])))
                         guessed[source] = before["row"].filter(lone & before["cell"].is_not_null()).to_numpy()

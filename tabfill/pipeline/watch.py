@@ -1,0 +1,165 @@
+"""Watch a file's values go by, for columns that have left their range, stuck, or moved away from the others."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from tabfill.checkpoint.manifest import Profile, Usual, UsualColumn
+from tabfill.columns.base import Values
+from tabfill.columns.numbers import NumberColumn
+from tabfill.columns.reader import SchemaReader
+from tabfill.columns.schema import Grid
+from tabfill.context.keys import Places
+from tabfill.options import match_column
+from tabfill.pipeline.series.reading import read_places
+from tabfill.pipeline.usual import by_group_and_time, has_one_scale, run_lengths, z_scores
+from tabfill.tables.batches import Rows
+from tabfill.wording import counted
+
+FEWEST_CELLS = 5
+MARGIN, FAR_MARGIN, FAR_SHARE = 0.1, 0.5, 0.05
+"""In fitted ranges. A hot week passes the range by a little, and a change of units by a lot or for good."""
+TINY = 0.2
+"""Of the smallest value at fit, other than zero. A range that starts at zero would hide kilos given as tonnes."""
+METER_REACH = 100
+"""A column that never falls may grow to so many times its fitted maximum."""
+SHORTEST_STUCK, STUCK_RUNS, ORDINARY_ROWS = 10, 2, 1000
+"""A stuck run is so many usual ones long. In a file of more rows it must be longer, as chance runs are."""
+ROWS_AT_ONCE = 4096
+SHIFT, RIDGE, MOST_SCORE = 8, 0.05, 10
+"""A shift is in deviations of a column given the others. The ridge keeps near copies from making these tiny."""
+MOST_ROWS_COMPARED = 2000
+
+
+class Finding(NamedTuple):
+    cells: int
+    words: str
+    """They follow the column's name."""
+
+
+@dataclass
+class _Seen:
+    """Of one column."""
+
+    known: int = 0
+    outside: int = 0
+    far: int = 0
+    outliers: int = 0
+    least: float = np.inf
+    most: float = -np.inf
+    longest_run: int = 0
+
+
+@dataclass
+class Watch:
+    profile: Profile
+    reader: SchemaReader
+    _rows: int = 0
+    _waiting: list[tuple[Places, Values]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._usual = usual = self.profile.usual or Usual([UsualColumn()] * len(self.reader.columns))
+        self._seen = [_Seen() for _ in usual.columns]
+        self._sums, self._counts = np.zeros((2, len(usual.related), len(usual.related)))
+        present = [*self.reader.others, *self.reader.constants, *(column.name for column in self.reader.columns)]
+        has_keys = usual.keys and all(match_column(name, present) for name in usual.keys.names)
+        self._keys = usual.keys if has_keys else None
+
+    def add(self, rows: Rows, grid: Grid, inliers: Values) -> None:
+        self._rows += len(inliers)
+        for place, (column, seen) in enumerate(zip(self.reader.columns, self._seen, strict=True)):
+            cells = grid.values[:, place]
+            if isinstance(column, NumberColumn):
+                cells = np.where(np.isin(cells, column.sentinels), np.nan, cells) if column.sentinels else cells
+                _check_range(column, self._usual.columns[place], cells, inliers[:, place], seen)
+            seen.known += int(np.count_nonzero(cells == cells))
+            seen.least = float(np.fmin.reduce(cells, initial=seen.least))
+            seen.most = float(np.fmax.reduce(cells, initial=seen.most))
+        if self._usual.related:
+            some, columns = inliers[:: 1 + len(inliers) // MOST_ROWS_COMPARED], self.reader.columns
+            scores = np.array([z_scores(columns[place], some[:, place]) for place in self._usual.related])
+            known = (~np.isnan(scores)).astype(float)
+            self._sums += known @ np.nan_to_num(scores).clip(-MOST_SCORE, MOST_SCORE).T
+            self._counts += known @ known.T
+        if self._keys:
+            self._waiting.append((read_places(self.reader, self._keys, rows, grid, rows.start), grid.values))
+            if sum(len(values) for _, values in self._waiting) >= ROWS_AT_ONCE:
+                self._measure_runs()
+
+    def findings(self) -> dict[str, dict[str, Finding]]:
+        """By the column's name in the file, and by kind."""
+        self._measure_runs()
+        found: dict[int, dict[str, Finding]] = {place: {} for place in range(len(self._seen))}
+        keys = self._usual.keys.names if self._usual.keys else []
+        for place, (seen, usual) in enumerate(zip(self._seen, self._usual.columns, strict=True)):
+            if self.reader.columns[place].name in keys:
+                continue
+            is_far = seen.far >= FEWEST_CELLS and seen.far > FAR_SHARE * seen.known
+            if seen.outliers or is_far or (seen.outside >= FEWEST_CELLS and seen.outside > seen.known / 2):
+                words = f"has {counted(seen.outside, 'value')} outside the fitted range"
+                found[place]["out_of_range"] = Finding(seen.outside, words)
+            if cells := self._stuck_cells(seen, usual):
+                found[place]["stuck"] = Finding(cells, f"is stuck at one value for {cells:,} rows")
+        if shifted := self._shifted([not found[place] for place in self._usual.related]):
+            place, side = shifted
+            words = f"is far {side} than the other columns suggest"
+            found[place]["shifted"] = Finding(self._seen[place].known, words)
+        return {name: found[place] for place, name in enumerate(self.reader.sources) if name is not None}
+
+    def _measure_runs(self) -> None:
+        """A few thousand rows at a time, so that memory stays flat however many groups there are."""
+        if not self._waiting:
+            return
+        parts, tables = zip(*self._waiting, strict=True)
+        places, self._waiting = Places(*map(np.concatenate, zip(*parts, strict=True))), []
+        rows = by_group_and_time(places)
+        groups = places.groups[rows]
+        for place, (column, seen) in enumerate(zip(self.reader.columns, self._seen, strict=True)):
+            if self._usual.columns[place].run:
+                lengths, values = run_lengths(groups, np.concatenate([table[:, place] for table in tables])[rows])
+                is_reading = ~np.isin(values, column.sentinels if isinstance(column, NumberColumn) else ())
+                seen.longest_run = int(lengths[is_reading].max(initial=seen.longest_run))
+
+    def _stuck_cells(self, seen: _Seen, usual: UsualColumn) -> int:
+        if usual.flat and seen.least == seen.most and seen.known >= max(SHORTEST_STUCK, STUCK_RUNS * usual.flat):
+            return seen.known
+        by_chance = np.log(max(self._rows, ORDINARY_ROWS)) / np.log(ORDINARY_ROWS)
+        if usual.run and seen.longest_run >= by_chance * max(SHORTEST_STUCK, STUCK_RUNS * usual.run):
+            return seen.longest_run
+        return 0
+
+    def _shifted(self, is_sound: list[bool]) -> tuple[int, str] | None:
+        """The column whose mean is furthest from its regression on the others, if that is far.
+
+        A change of units can stay within the range: a winter's day in Fahrenheit reads like a summer's in Celsius.
+        """
+        kept = np.flatnonzero(np.array(is_sound, bool) & (self._counts.diagonal() >= FEWEST_CELLS))
+        if len(kept) < 2:
+            return None
+        pairs = np.ix_(kept, kept)
+        # Covariances from different rows need not fit together, so negative eigenvalues are dropped.
+        variances, axes = np.linalg.eigh(np.array(self._usual.covariance)[pairs])
+        precision = axes / (np.maximum(variances, 0) + RIDGE) @ axes.T
+        # Each column is set against the means of the others in the rows where it is known.
+        sums, counts = self._sums[pairs], self._counts[pairs]
+        means = np.where(counts > 0, sums / np.maximum(counts, 1), sums.diagonal() / counts.diagonal())
+        shifts = (precision * means).sum(axis=1) / np.sqrt(precision.diagonal())
+        worst = int(np.abs(shifts).argmax())
+        if abs(shifts[worst]) < SHIFT:
+            return None
+        return self._usual.related[kept[worst]], "higher" if shifts[worst] > 0 else "lower"
+
+
+def _check_range(column: NumberColumn, usual: UsualColumn, cells: Values, inliers: Values, seen: _Seen) -> None:
+    ceiling = METER_REACH * abs(column.high) if usual.rises else column.high
+    is_tiny = (np.abs(cells) < TINY * usual.smallest) & (cells != 0)
+    rows = np.flatnonzero((cells < column.low) | (cells > ceiling) | is_tiny)
+    if not len(rows) or column.scale_name == "circular":
+        return
+    to_scale = column.to_scale if has_one_scale(column) else np.asarray
+    scaled, (low, high) = to_scale(cells[rows]), to_scale(np.array([column.low, column.high]))
+    beyond, is_outlier = np.maximum(low - scaled, scaled - high), np.isnan(inliers[rows])
+    seen.outside += int(((beyond > MARGIN * (high - low)) | is_tiny[rows] | is_outlier).sum())
+    seen.far += int((beyond > FAR_MARGIN * (high - low)).sum())
+    seen.outliers += int(is_outlier.sum())
