@@ -40,6 +40,10 @@ class FillingFlags:
         float | None,
         _filling("--min-confidence", metavar="P", text="Leave a category open where the model is less sure."),
     ] = None
+    min_trust: Annotated[
+        str | None,
+        _filling("--min-trust", metavar="LEVEL", text="Leave a column open if its trust is below high, fair or low."),
+    ] = None
     draws: Annotated[
         int | None,
         _filling(
@@ -59,7 +63,8 @@ class FillingFlags:
             raise UsageError("--interval and --min-confidence describe one best fill, and do not go with --draws")
         if self.include_original and not self.draws:
             raise UsageError("--include-original needs --draws")
-        return Filling(tuple(columns or ()), self.fill_all, self.flags, self.interval, self.min_confidence)
+        level = self.min_trust and self.min_trust.lower()
+        return Filling(tuple(columns or ()), self.fill_all, self.flags, self.interval, self.min_confidence, level)
 
 
 def impute(
@@ -108,9 +113,9 @@ def impute(
         job = ImputeJob(
             *options, draws, checking, reviewing, model, output_format, seed, runtime, history or [], advance
         )
-        report, manifest, sources = job.run(paths or ["-"], output)
+        report = job.run(paths or ["-"], output).report
     if as_json:
         display.print_json(report.as_json(), to_stderr=prints)
     if display.is_watched(quiet):
-        trust.show_fills(report.pooled() if isinstance(report, FolderReport) else report, manifest, sources)
+        trust.show_fills(report.pooled() if isinstance(report, FolderReport) else report)
     display.say_all(report.warnings(), quiet)

@@ -20,6 +20,7 @@ from tabfill.model.methods.registry import find_method
 from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Modelling, Reading
 from tabfill.pipeline.changes import FilledBatch
+from tabfill.pipeline.checks import enforce
 from tabfill.pipeline.fill import Filler, Predictor
 from tabfill.pipeline.fit import fit_model
 from tabfill.pipeline.folder_report import FolderReport
@@ -67,6 +68,7 @@ class ImputeJob:
     _saved: "Predictor[Ensemble] | None" = None
 
     def run(self, paths: list[str], output: str | None) -> JobResult:
+        checks = self.checking.options(has_model=self.model is not None)
         if self.model is not None:
             self._fitted = steps.load_model(self.model)
             self._saved = saved_predictor(self._fitted, self.runtime, quoted(self.model, 200))
@@ -89,7 +91,7 @@ class ImputeJob:
                 with ExitStack() as outputs:
                     filler = self._fill_parts(parts, folder, outputs, [])
                     report = folder or filler.report
-                    report.check(self.checking.strict, self.checking.max_missing)
+                    enforce(checks, report)
             except CheckFailed as problem:
                 failure = problem
             result = JobResult(report, self._fitted.manifest if self._fitted else None, filler.reader.sources)

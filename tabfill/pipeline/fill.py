@@ -17,21 +17,20 @@ from tabfill.context.description import describe_model_context
 from tabfill.errors import TabfillError, listed
 from tabfill.model.fills import MatrixFiller
 from tabfill.model.runtime.devices import Runtime
-from tabfill.options import Filling, Reading, find_columns, match_column
+from tabfill.options import Filling, Reading, find_columns
 from tabfill.pipeline import predict
 from tabfill.pipeline.changes import USUAL_INTERVAL, FilledBatch
-from tabfill.pipeline.count import count_broken_rules, count_fills, count_given, count_input
+from tabfill.pipeline.count import count_broken_rules, count_fills, count_given, count_input, heed_trust, start_report
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.given import GivenFills
 from tabfill.pipeline.plan import Plan, is_left_as_ticked, plan_fill
 from tabfill.pipeline.reconcile import Drawing, Errors, Reconciler
-from tabfill.pipeline.report import Report, Tally
-from tabfill.pipeline.rule_notes import all_conditions
 from tabfill.pipeline.series.answers import NO_ANSWERS, Answers, Question
 from tabfill.pipeline.series.seasons import unseen_rows, with_wider_intervals, without_unseen
 from tabfill.pipeline.series.survey import Batches, History, Linked, Survey
 from tabfill.pipeline.series.traits import count_copies, flag_copies
 from tabfill.pipeline.spell import Destination, added_suffixes, spell
+from tabfill.pipeline.trust import Trust
 from tabfill.tables.batches import Edits, Rows, emptying
 
 if TYPE_CHECKING:
@@ -55,6 +54,7 @@ class Predictor(Generic[Model]):
     """None if each row is surely filled alone. Otherwise, call `Filler.survey` before filling."""
     errors: Callable[[], Errors] = tuple
     """Each used column's held-out errors, once the model is loaded."""
+    trust: Callable[[], Sequence[Trust]] = tuple
 
 
 class _Prepared(NamedTuple):
@@ -85,27 +85,21 @@ class Filler(Generic[Model]):
         self._asked = structs.replace(filling, interval=filling.interval or USUAL_INTERVAL) if reviewers else filling
         self.predictor, self._encoding, self._filling, self._names = predictor, Encoding(profile.schema), filling, names
         self.reader = SchemaReader(profile.schema, names, reading, profile.reading, constants)
-        self.report = Report({name: Tally(name) for name in names}, predictor.is_of_history)
-        self.report.notes += self.reader.notes()
         self._chosen = set(find_columns(filling.columns, names) or names)
         self._stated = parse_stated(profile.modelling, profile.schema.used)
         self._reconciler = profile.constraints and Reconciler(profile, profile.constraints, self._stated, self._asked)
         has_one_hot = bool(profile.constraints and profile.constraints.one_hot)
         self._is_scored = has_one_hot or self._asked.interval is not None or filling.min_confidence is not None
         self._given = self._given_fills()
+        self.report = start_report(profile, self.reader, names, self._given.names, predictor.is_of_history)
         self._closed = [self._why_closed(place) for place in range(len(self.reader.columns))]
         places = {source: place for place, source in enumerate(self.reader.sources)}
         self._fillable = {name: places[name] for name in names if name in places and not self._closed[places[name]]}
-        for name in (name for name in names if name in places and name not in self._given.names):
-            self.report.tallies[name].usual_hole_share = profile.hole_shares[self.reader.columns[places[name]].name]
-        for name, conditions in all_conditions(profile).items():
-            if source := match_column(name, names):
-                self.report.tallies[source].conditions = conditions
         columns = {name: self.reader.columns[place] for name, place in self._fillable.items()}
         self.words = {name: list(map(str, column.labels)) for name, column in columns.items() if column.labels}
         """What fills may add to each column of categories."""
-        linked, workers = predictor.linked, predictor.runtime.workers
-        self._survey = Survey(linked, self.reader, self._read, self._chosen, workers) if linked else None
+        linked, workers, may_guess = predictor.linked, predictor.runtime.workers, filling.min_trust is None
+        self._survey = Survey(linked, self.reader, self._read, self._chosen, workers, may_guess) if linked else None
         self._flagged = list(self._survey.traits.sources.values()) if self._survey and filling.flags else []
         self._flagged += self._given.names if filling.flags else []
         self.refuse_clashes([name + "_imputed" for name in self._flagged])
@@ -220,6 +214,8 @@ class Filler(Generic[Model]):
     def _reconcile(
         self, plan: Plan, completed: predict.Completed, drawing: Drawing | None
     ) -> tuple[Plan, predict.Completed]:
+        if plan.for_model.any():
+            plan = heed_trust(self.report, self.reader, plan, self.predictor.trust(), self._filling.min_trust)
         if not self._reconciler or not plan.for_model.any():
             return plan, completed
         return self._reconciler.reconcile(plan, completed, self.predictor.errors(), drawing)

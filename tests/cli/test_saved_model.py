@@ -93,7 +93,7 @@ def test_a_far_value_is_kept_and_the_fills_stay_in_range(fill):
 
 
 def test_drift_is_one_line_and_in_the_summary(fill):
-    rows = "".join(f"{row},Newtown,{300 + row},,200000,no\n" for row in range(20))
+    rows = "".join(f"{row},Newtown,{300 + row},,{200000 + row},no\n" for row in range(20))
     assert len(fill(HEADER + rows, "--summary", "s.json").err.splitlines()) == 1
     drift = {(entry["column"], entry["kind"]) for entry in json.loads(Path("s.json").read_text())["drift"]}
     assert drift == {("town", "new_categories"), ("area", "out_of_range"), ("rooms", "suddenly_empty")}
