@@ -16,6 +16,10 @@ class UsageError(TabfillError, ValueError):
     exit_status = 2
 
 
+class ArgumentError(UsageError, TypeError):
+    """An argument of the Python interface that has the wrong type or range."""
+
+
 class CheckFailed(TabfillError):
     """A check that the user asked for did not pass."""
 

@@ -1,14 +1,16 @@
 """The Python interface."""
 
+import json
 import pickle
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 
 import tabfill
-from tests.tables import QUICK, read
+from tests.tables import QUICK, homes, read, readings
 
 
 def test_it_gives_the_commands_fills(cli, tonight):
@@ -56,11 +58,65 @@ def test_the_model_lives_on_the_chosen_device(model, tonight):
     } == {jax.devices("cpu")[0]}
 
 
-def test_errors(tonight):
-    with pytest.raises(tabfill.TabfillError, match="did you mean 'price'"):
-        tabfill.fit(tonight, label="prise")
-    with pytest.raises(TypeError, match="not list"):
-        tabfill.fit([1, 2])
+def test_errors_name_the_argument(model, tonight):
+    imputer = tabfill.load(model)
+    for expected, call in {
+        "did you mean 'price'": lambda: tabfill.fit(tonight, label="prise"),
+        "did you mean 'effort'": lambda: tabfill.fit(tonight, efort="fast"),
+        "'frame': Expected `DataFrame`, got `list`": lambda: tabfill.fit([1, 2]),
+        "'bounds': Expected `array`, got `int`": lambda: tabfill.fit(tonight, bounds={"area": 0}),
+        "'interval'": lambda: imputer.fill(tonight, interval="0.9"),
+        "'fill_all'": lambda: imputer.changes(tonight, fill_all="no"),
+        "'history'": lambda: imputer.fill(tonight, history="past.csv"),
+        "'draws': Expected `int` >= 1": lambda: imputer.draw(tonight, 0),
+        "'path'": lambda: imputer.save(3),
+        "'threads'": lambda: tabfill.load(model, threads=1.5),
+        "'rate'": lambda: tabfill.mask(tonight, 20),
+        "'model'": lambda: tabfill.evaluate(tonight, model=1),
+        "has its own options": lambda: tabfill.evaluate(tonight, model=imputer, ignore="area"),
+        "go together": lambda: tabfill.evaluate(tonight, truth=tonight),
+    }.items():
+        with pytest.raises(tabfill.TabfillError, match=expected):
+            call()
+
+
+def test_numpys_and_pandas_values_are_arguments_too():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)))
+    holed = tabfill.mask(frame, np.float32(0.5), ignore=frame.columns[:1], types={np.int64(1): "text"}, seed=np.int8(1))
+    assert holed.isna().sum().tolist() == [0, 0, 25]
+
+
+def test_changes_are_the_commands(cli, model, tonight):
+    tonight.write_parquet("in.parquet")
+    cli("impute", "in.parquet", "-m", model, "-o", "out.parquet", "--changes", "changes.parquet")
+    assert tabfill.load(model).changes(tonight).equals(pl.read_parquet("changes.parquet"))
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame.clone, pl.DataFrame.to_arrow, pl.DataFrame.to_pandas])
+def test_mask_and_evaluate_do_what_the_commands_do(cli, kind):
+    full = homes(120).with_columns(pl.col("garden") == "yes")
+    full.write_parquet("full.parquet")
+    cli("mask", "full.parquet", "--rate", 0.3, "--mechanism", "mar", "--seed", 2, "-o", "holed.parquet")
+    holed = tabfill.mask(kind(full), rate=0.3, mechanism="mar", seed=2)
+    assert type(holed) is type(kind(full)) and pl.DataFrame(holed).equals(pl.read_parquet("holed.parquet"))
+    assert pl.DataFrame(holed).schema == full.schema
+
+    flags = "--method", "mean,em", "--rate", "0.1,0.2", "--weights", "price", "--json"
+    expected = json.loads(cli("evaluate", "holed.parquet", *flags).out)
+    found = tabfill.evaluate(holed, method=["mean", "em"], rate=[0.1, 0.2], weights="price")
+    for result in found["results"] + expected["results"]:
+        del result["seconds"]
+    assert found == expected
+    assert tabfill.evaluate(holed, truth=kind(full), filled=kind(full))["results"][0]["error"] == 0
+    with pytest.raises(tabfill.CheckFailed):
+        tabfill.evaluate(holed, method="mean", max_error=0.5)
+
+
+def test_a_pandas_index_orders_a_series_and_is_never_hidden():
+    frame = readings(200, stations=1).to_pandas().set_index("time")[["flow", "meter"]].sample(frac=1, random_state=0)
+    holed = tabfill.mask(frame, 0.25, mechanism="runs")
+    assert holed.index.equals(frame.index) and holed.isna().sum().sum() == 100
+    assert tabfill.evaluate(frame, method="interpolate")["results"][0]["error"] < 0.3
 
 
 @pytest.mark.parametrize("name", ["rooms", "area"])
