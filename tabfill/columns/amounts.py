@@ -15,6 +15,7 @@ from tabfill.limits import FEW_VALUES
 
 SPIKE_SHARE = 0.3
 MOST_BRACKETS = 60
+FAR = 10  # An outlier lies so many ranges beyond the others.
 _ANGLES = {"direction", "dir", "wd", "wdir", "winddir", "bearing", "heading", "azimuth", "aspect", "course", "cog"}
 _ANGLES |= {"angle", "orientation", "deg", "degrees"}
 _HOURS = {"hour", "hr", "hh", "hod"}
@@ -25,7 +26,7 @@ def real_values(values: Values, kept: Collection[float] | Values = ()) -> tuple[
     """Those without sentinels and outliers, and the sentinels."""
     distinct, counts = np.unique(values, return_counts=True)
     sentinels = tuple(value for value in find_sentinels(distinct, counts) if value not in kept)
-    real = ~np.isin(distinct, sentinels)
+    real = ~np.isin(distinct, sentinels) if sentinels else slice(None)
     low, high = _tame_range(distinct[real], counts[real])
     return values[(low <= values) & (values <= high)], sentinels
 
@@ -57,11 +58,14 @@ def find_period(name: str, values: Values, is_wanted: bool) -> float | None:
     if is_wanted:
         return float(next((period for period in _PERIODS if high - min(low, 0) <= period), high - low + 1))
     is_round = (0 <= low <= 30 and 300 <= high <= 360) or (-180 <= low <= -150 and 150 <= high <= 180)
-    # Values that crowd against both 0 and 360, with none between, are directions under any name.
-    crowds_north = min((values < 20).mean(), (values > 340).mean()) > 0.1 and (np.abs(values - 180) < 60).mean() < 0.02
-    if is_round and (words & _ANGLES or (crowds_north and high >= 355)):
+    if is_round and (words & _ANGLES or (high >= 355 and _crowd_north(values))):
         return 360.0
     return 24.0 if words & _HOURS and "per" not in words and 0 <= low <= 1 and 22 <= high <= 24 else None
+
+
+def _crowd_north(values: Values) -> bool:
+    """Values that crowd against both 0 and 360, with none between, are directions under any name."""
+    return bool(min((values < 20).mean(), (values > 340).mean()) > 0.1 and (np.abs(values - 180) < 60).mean() < 0.02)
 
 
 def _are_brackets(distinct: Values, counts: np.ndarray) -> bool:
@@ -79,11 +83,13 @@ def _choose(values: Values, distinct: int, period: float | None) -> Scale:
 
 def _tame_range(distinct: Values, counts: np.ndarray) -> tuple[float, float]:
     """The range without the few values, such as one 1e12 among hundreds, that lie far beyond all the others."""
-    spare, ranks = max(1, counts.sum() // 100), np.cumsum(counts)
-    first, last = np.searchsorted(ranks, [spare + 1, ranks[-1] - spare])
-    if ranks[-1] < 8 or last <= first:
+    ranks = counts.cumsum()
+    total = int(ranks[-1])
+    spare = max(1, total // 100)
+    first, last = ranks.searchsorted([spare + 1, total - spare]).tolist()
+    if total < 8 or last <= first or distinct[-1] - distinct[0] <= FAR * (distinct[last] - distinct[first]):
         return float(distinct[0]), float(distinct[-1])
-    factor = 10 if last - first >= 10 else 1000
+    factor = FAR if last - first >= 10 else FAR**3
     gaps = np.diff(distinct)
     above = np.flatnonzero(gaps[last:] > factor * (distinct[last:-1] - distinct[first]))
     high = distinct[last + above[0]] if len(above) else distinct[-1]

@@ -8,6 +8,8 @@ import polars as pl
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from tabfill.columns.text import fold as fold
+from tabfill.columns.text import marked as marked
 from tabfill.model.fills import Refiner
 from tabfill.options import Reading
 from tabfill.tables.batches import Flags
@@ -77,20 +79,6 @@ def is_text(dtype: pl.DataType) -> bool:
 
 def is_scalar(dtype: pl.DataType) -> bool:
     return is_text(dtype) or dtype.is_numeric() or dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Time, pl.Null)
-
-
-def fold(text: pl.Series) -> pl.Series:
-    return text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
-
-
-def marked(text: pl.Series, markers: list[str]) -> Flags:
-    """Which cells are null or one of the markers."""
-    return np.array(fold(text).is_in(markers).fill_null(True).to_numpy(), bool)
-
-
-def spread_out(series: pl.Series, count: int) -> pl.Series:
-    """At most `count` cells from all over a column."""
-    return series if len(series) <= count else series.gather_every(1 + (len(series) - 1) // count)
 
 
 def type_name(series: pl.Series, from_text: bool) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from tabfill.columns.base import Cells, ReadingRules, UsedColumn, Values, fold, is_text
+from tabfill.columns.base import Cells, ReadingRules, UsedColumn, Values, is_text
+from tabfill.columns.text import fold
 from tabfill.tables.markers import DOUBTFUL_MARKERS, WORD_MARKERS
 
 MOST_CATEGORIES = 10_000

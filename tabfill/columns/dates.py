@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 from msgspec import Meta, structs
 
-from tabfill.columns.base import TYPES, Cells, ReadingRules, UsedColumn, Values, is_text, marked, spread_out
+from tabfill.columns.base import TYPES, Cells, ReadingRules, UsedColumn, Values, is_text
+from tabfill.columns.text import marked, spread_out
 from tabfill.errors import UsageError, quoted
 from tabfill.tables.markers import NUMBER_MARKERS
 

@@ -6,11 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from tabfill.columns.base import (
-    Values,
-    is_text,
-    spread_out,
-)
+from tabfill.columns.base import Values, is_text
 from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.spelling import (
     EITHER_WAY,
@@ -20,6 +16,7 @@ from tabfill.columns.spelling import (
     vote_on_mark,
     with_other_mark,
 )
+from tabfill.columns.text import spread_out
 from tabfill.errors import TabfillError
 from tabfill.tables.batches import Rows
 

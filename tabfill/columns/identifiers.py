@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from tabfill.columns.base import Values
+from tabfill.columns.text import matches
 
 _CODE_WORDS = {"id", "uid", "uuid", "guid", "pk", "sku", "ean", "isbn", "zip", "zipcode", "postcode", "plz"} | {
     "ssn",
@@ -65,10 +66,8 @@ def name_words(name: str) -> list[str]:
 
 def are_digit_codes(text: pl.Series) -> bool:
     """Whether reading the cells as numbers would lose a leading zero, a phone's plus sign or digits."""
-    stripped = text.str.strip_chars()
-    return bool(
-        stripped.str.contains(r"^0\d+$").any() or stripped.str.contains(r"^(-?\d{17,}|\+\d{8,})$").sum() > len(text) / 2
-    )
+    has_zero, is_long = matches(text, r"^\s*0\d+\s*$"), matches(text, r"^\s*(-?\d{17,}|\+\d{8,})\s*$")
+    return bool(has_zero.any() or is_long.sum() > len(text) / 2)
 
 
 def names_a_code(name: str) -> bool:
@@ -93,7 +92,7 @@ def names_a_group(name: str) -> bool:
 
 def are_lists(text: pl.Series) -> bool:
     """Whether cells such as 2,5 are the options that were ticked: always rising, and all from one small set."""
-    if not text.str.contains(r"^\s*[1-9]\d?(, ?[1-9]\d?)*\s*$").all():
+    if not matches(text, ",").any() or not matches(text, r"^\s*[1-9]\d?(, ?[1-9]\d?)*\s*$").all():
         return False
     lists = [[int(part) for part in cell.split(",")] for cell in text.unique()]
     several = [parts for parts in lists if len(parts) > 1]

@@ -11,6 +11,7 @@ from tabfill.columns.base import Column, ReadingRules, UnusedColumn, Values
 from tabfill.columns.categories import CategoryColumn, count_words, frequent_enough, why_marker_is_a_value
 from tabfill.columns.numbers import CodeColumn, NumberColumn
 from tabfill.columns.spelling import Spelling, format_numbers, learn_spelling, parse_numbers
+from tabfill.columns.text import fold, marked, matches, spread_out
 from tabfill.errors import TabfillError, UsageError, quoted
 from tabfill.limits import FEW_VALUES
 from tabfill.tables import markers
@@ -57,14 +58,14 @@ class Evidence:
         if (
             dtype.is_integer()
             and self.wanted_kind is None
-            and self._are_packed_dates(series.drop_nulls().cast(pl.String))
+            and self._are_packed_dates(spread_out(series.drop_nulls(), 500).cast(pl.String))
         ):
             return self._dates(PACKED_DATE)
         if dtype.is_numeric() and self.wanted_kind != "date" and not self.order:
             return self._numbers(Spelling())
         text = series.cast(pl.String)
-        present = text.filter(~base.marked(text, self.rules.markers(markers.NUMBER_MARKERS)))
-        if present.is_empty() and not self.rules.keep and not (base.fold(text) == "none").any():
+        present = text.filter(~marked(text, self.rules.markers(markers.NUMBER_MARKERS)))
+        if present.is_empty() and not self.rules.keep and not (fold(text) == "none").any():
             return self._unused("empty", "empty")
         if self.wanted_kind is None and self._are_packed_dates(present):
             return self._dates(PACKED_DATE)
@@ -80,7 +81,7 @@ class Evidence:
         if self.wanted_kind == "date" or self.order or present.is_empty():
             return None
         spelling = learn_spelling(present, Spelling(decimal=self.rules.reading.decimal or "."), fresh=True)
-        examples = base.spread_out(present, 5000)
+        examples = spread_out(present, 5000)
         values = parse_numbers(examples, spelling)
         odd, limit = examples.filter(np.isnan(values)), None
         if len(odd) and self.wanted_kind in (None, "continuous"):
@@ -93,7 +94,7 @@ class Evidence:
             len(odd)
             and (self.wanted_kind or self._too_wordy(odd, examples))
             or identifiers.are_digit_codes(examples)
-            or ("," in "".join(examples.to_list()) and identifiers.are_lists(examples))
+            or identifiers.are_lists(examples)
             or self._reads_as_given_dates(examples)
         ):
             return None
@@ -113,9 +114,8 @@ class Evidence:
         return share >= 0.5 or is_scale or (share > 0.1 and odd.n_unique() > max(5, len(examples) // 50))
 
     def _are_packed_dates(self, text: pl.Series) -> bool:
-        examples = base.spread_out(text, 500).str.strip_chars()
-        is_packed = examples.str.contains(r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$")
-        return self.bounds == (None, None) and is_packed.sum() > max(2, 0.95 * len(examples))
+        is_packed = matches(spread_out(text, 500), r"^\s*(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])\s*$")
+        return self.bounds == (None, None) and is_packed.sum() > max(2, 0.95 * len(is_packed))
 
     def _reads_as_given_dates(self, examples: pl.Series) -> bool:
         form = self.rules.reading.date_format
@@ -221,7 +221,7 @@ class Evidence:
             )
         counts = words["count"].to_numpy()
         named = words.filter(frequent_enough(counts, len(text)))
-        banned = base.fold(pl.Series(self.never, dtype=pl.String)).to_list()
+        banned = fold(pl.Series(self.never, dtype=pl.String)).to_list()
         named = named.filter(~pl.col("word").str.starts_with(STAND_IN), ~pl.col("word").is_in(banned))
         if self.wanted_kind is None and named["word"].str.contains("[0-9@]").any():
             named = named.filter(~people.could_be_personal(named["spelling"]))

@@ -20,6 +20,7 @@ from tabfill.columns.long import as_long
 from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.schema import AnyUsedColumn, Grid, Schema, join_cells, reading_rules
 from tabfill.columns.spelling import looks_numeric
+from tabfill.columns.text import matches
 from tabfill.errors import TabfillError, UsageError, listed, quoted
 from tabfill.limits import MOST_CLASSES
 from tabfill.options import Modelling, Reading, find_column, find_columns, values_by_column
@@ -138,7 +139,8 @@ def _marks_holes_with_empty_cells(columns: list[pl.Series]) -> bool:
     if not any(0 < series.null_count() < len(series) for series in columns):
         return False
     spellings = [style(marker) for marker in DOUBTFUL_MARKERS for style in (str, str.upper)]
-    marked = (series.drop_nulls() for series in columns if series.is_in(spellings).any())
+    pattern = f"^({'|'.join(spellings)})$"
+    marked = (series.drop_nulls() for series in columns if matches(series, pattern).any())
     return not any(looks_numeric(series.filter(~series.is_in(spellings))) for series in marked)
 
 

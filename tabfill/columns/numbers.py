@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from msgspec import Meta, structs
 
-from tabfill.columns.base import TYPES, Cells, ReadingRules, UsedColumn, Values, is_text, marked
+from tabfill.columns.base import TYPES, Cells, ReadingRules, UsedColumn, Values, is_text
 from tabfill.columns.detection import DetectionLimit
 from tabfill.columns.guesses import refine_guesses
 from tabfill.columns.scales import Circular, Linear, Logarithmic, Scale
@@ -19,6 +19,7 @@ from tabfill.columns.spelling import (
     learn_spelling,
     parse_numbers,
 )
+from tabfill.columns.text import marked
 from tabfill.errors import quoted
 from tabfill.limits import FEW_VALUES
 from tabfill.model.fills import Refiner

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from tabfill.columns.base import fold
 from tabfill.columns.categories import CategoryColumn
+from tabfill.columns.text import fold
 from tabfill.errors import UsageError, listed, quoted
 from tabfill.model.fills import Belief, Refiner
 

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import polars as pl
 
-from tabfill.columns.base import Values, is_text, spread_out
+from tabfill.columns.base import Values, is_text
 from tabfill.columns.identifiers import name_words
 from tabfill.columns.spelling import looks_numeric
+from tabfill.columns.text import spread_out
 
 MANY_PEOPLE = 12
 """A column called customer with no more values than this holds kinds of customer."""

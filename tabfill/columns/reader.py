@@ -25,6 +25,7 @@ class SchemaReader:
         self.schema = schema
         self.columns = schema.used
         """As this file spells them, so far as it has been read."""
+        self.places = {column.name: place for place, column in enumerate(self.columns)}
         self.reading, self.stored = reading.with_stored(stored), stored
         present, unclaimed = set(names), sorted(set(names) - set(schema.names))
         in_file = {name: name if name in present else match_column(name, unclaimed) for name in schema.names}

@@ -66,8 +66,10 @@ Scale = Linear | Logarithmic | Circular
 
 
 def choose_scale(values: Values) -> Linear | Logarithmic:
-    sizes = np.abs(values[values != 0])
-    if len(sizes) < LEAST_VALUES or np.unique(values, return_counts=True)[1].max() > MOST_ALIKE * len(values):
+    sizes = np.sort(np.abs(values[values != 0]))
+    if len(sizes) < LEAST_VALUES or sizes[-1] < SKEWED_RATIO * sizes[(len(sizes) - 1) // 2]:
+        return Linear()
+    if np.unique(values, return_counts=True)[1].max() > MOST_ALIKE * len(values):
         return Linear()
     small, middle, large, largest = np.quantile(sizes, [0.05, 0.5, 0.95, 0.99])
     if large < WIDE_RATIO * small or largest < max(SKEWED_RATIO * middle, TAIL_RATIO * large):

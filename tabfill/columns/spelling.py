@@ -7,11 +7,13 @@ import numpy as np
 import polars as pl
 from msgspec import Meta, Struct, structs
 
-from tabfill.columns.base import Values, spread_out
+from tabfill.columns.base import Values
+from tabfill.columns.text import compiled, matches, some_cells, spread_out
 from tabfill.errors import TabfillError, quoted
 from tabfill.tables.markers import LOOKS_LIKE_NUMBER
 
-_UNIT = r"[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF|JPY|kr\.?|zł|Kč"
+_CURRENCY_SIGN = "[$¢-¥֏\u060b৲৳૱௹฿៛₠-\u20c1\ufdfc﹩＄￠￡￥￦]"
+_UNIT = rf"[A-Z]{{0,2}}{_CURRENCY_SIGN}|EUR|USD|GBP|CHF|JPY|kr\.?|zł|Kč"
 _MEASURE = r"[%‰]|°[CF]?|[kmµ]?g|[kcm]?m|m[²³]|m?[lL]|m?s|min|h|kWh?|lbs?|ft|mph|km/h"
 FLAG = " [bdefpru]{1,3}"
 """Statistical offices mark a figure as estimated, provisional and so on."""
@@ -20,9 +22,9 @@ EITHER_WAY = r"^\D*[1-9]\d{0,2}[.,]\d{3}\D*$"
 LEAST_VOTES = 5
 _GAPS = " '’\u00a0\u202f"
 _NUMBER = (
-    rf"^\s*(?<open>\()?(?<sign>[-+−])?(?<prefix>(?:{_UNIT})\s{{0,4}})?(?<late_sign>[-+−])?"
-    rf"(?<body>[.,]?[0-9](?:[0-9.,{_GAPS}]*[0-9])?[.,]?)(?<power>[eE][-+]?[0-9]+)?"
-    rf"(?<suffix>\s?(?:{_MEASURE}|{_UNIT}))?(?<last_sign>-)?(?<close>\))?(?<flag>{FLAG})?\s*$"
+    rf"^\s*(?P<open>\()?(?P<sign>[-+−])?(?P<prefix>(?:{_UNIT})\s{{0,4}})?(?P<late_sign>[-+−])?"
+    rf"(?P<body>[.,]?[0-9](?:[0-9.,{_GAPS}]*[0-9])?[.,]?)(?P<power>[eE][-+]?[0-9]+)?"
+    rf"(?P<suffix>\s?(?:{_MEASURE}|{_UNIT}))?(?P<last_sign>-)?(?P<close>\))?(?P<flag>{FLAG})?\s*$"
 )
 _OTHER_MARK = {".": ",", ",": "."}
 _POINTED, _GROUPED = re.compile(r"-?\d+\.\d+"), re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
@@ -66,34 +68,38 @@ class MarkVotes(NamedTuple):
         return None if self.point == self.comma else "." if self.point > self.comma else ","
 
 
-def _parts(text: pl.Series) -> pl.DataFrame:
-    return text.str.extract_groups(_NUMBER).struct.unnest()
+def _parts(cells: list[str]) -> list[dict[str, str]]:
+    """Of the cells that are numbers."""
+    found = map(compiled(_NUMBER).match, filter(None, cells))
+    return [number.groupdict("") for number in found if number]
+
+
+def _bodies(cells: list[str]) -> list[str]:
+    return [parts["body"] for parts in _parts(spread_out(cells, 500))]
 
 
 def vote_on_mark(text: pl.Series) -> MarkVotes:
-    if text.is_empty():
-        return MarkVotes(0, 0, None)
     text = spread_out(text, 5000)
-    with_marks = text.filter(text.str.contains(".", literal=True) | text.str.contains(",", literal=True))
-    if with_marks.is_empty():
+    with_marks = [cell for cell in text.to_list() if cell and ("." in cell or "," in cell)]
+    if not with_marks:
         return MarkVotes(0, 0, None)
-    examples = spread_out(with_marks, 100).to_list()
+    examples = spread_out(with_marks, 100)
     if all(map(_POINTED.fullmatch, examples)) and sum(map(bool, map(_GROUPED.fullmatch, examples))) < 0.9 * len(
         examples
     ):
         return MarkVotes(len(with_marks), 0, None)
-    bodies = _parts(spread_out(with_marks, 500))["body"].drop_nulls()
-    as_point, as_comma = (bodies.str.contains(_body_pattern(mark)) for mark in ".,")
+    bodies = pl.Series(_bodies(with_marks), dtype=pl.String)
+    as_point, as_comma = (matches(bodies, _body_pattern(mark)) for mark in ".,")
     either = bodies.filter(as_point & as_comma)
-    doubtful = either.filter(either.str.contains(",", literal=True))
+    doubtful = either.filter(matches(either, ","))
     if doubtful.is_empty() and len(either) >= 5:
         # 987 beside 1.234 is a sign that the point groups digits.
-        plain = _parts(spread_out(text, 500))["body"].cast(pl.Int64, strict=False).drop_nulls().to_numpy()
-        if len(plain) and np.median(either.cast(pl.Float64).to_numpy()) < np.median(plain) and plain.max() < 1000:
+        plain = [int(body) for body in _bodies(text.to_list()) if body.isdigit() and len(body) < 19]
+        if plain and np.median(either.cast(pl.Float64).to_numpy()) < np.median(plain) and max(plain) < 1000:
             doubtful = either
-    points, commas = (as_point & ~as_comma).arg_true(), (as_comma & ~as_point).arg_true()
+    points, commas = np.flatnonzero(as_point & ~as_comma), np.flatnonzero(as_comma & ~as_point)
     changes = min(len(points), len(commas)) >= LEAST_VOTES and (points[-2] < commas[1] or commas[-2] < points[1])
-    return MarkVotes(len(points), len(commas), doubtful[0] if len(doubtful) else None, changes)
+    return MarkVotes(len(points), len(commas), doubtful[0] if len(doubtful) else None, bool(changes))
 
 
 def doubtful_mark(column: str, cell: str, place: str, is_mixed: bool = False) -> TabfillError:
@@ -114,10 +120,14 @@ def parse_numbers(text: pl.Series, spelling: Spelling) -> Values:
         numbers = numbers.set(numbers != 0, None)
     values = np.array(numbers.to_numpy(), np.float64)
     if numbers.null_count() > text.null_count():
-        rows = np.flatnonzero((numbers.is_null() & text.is_not_null()).to_numpy())
+        # Most such cells are markers, which are not worth parsing.
+        rows = np.flatnonzero(np.isnan(values))[matches(text.filter(np.isnan(values)), r"[0-9]|\S\s*-")]
+        if not len(rows):
+            return values
         values[rows] = _parse_dressed(text.gather(rows), spelling)
         # A cell such as 39,1 among decimal points can mean only one thing.
-        rows = rows[np.isnan(values[rows]) & text.gather(rows).str.contains(r"\d[.,]\d").to_numpy()]
+        rows = rows[np.isnan(values[rows])]
+        rows = rows[matches(text.gather(rows), r"\d[.,]\d")]
         if len(rows):
             values[rows] = _parse_dressed(text.gather(rows), with_other_mark(spelling))
     return values
@@ -136,7 +146,8 @@ def _parse_dressed(text: pl.Series, spelling: Spelling) -> Values:
     valid = body.str.contains(_body_pattern(spelling.decimal)) & (pl.col("open").is_null() == pl.col("close").is_null())
     own_unit = (spelling.prefix + spelling.suffix).strip()
     valid &= unit.is_in([own_unit] if "%" in own_unit else [own_unit, ""])
-    numbers = _parts(distinct).select(pl.when(valid).then(pl.when(negative).then(-size).otherwise(size))).to_series()
+    parts = distinct.str.extract_groups(_NUMBER).struct.unnest()
+    numbers = parts.select(pl.when(valid).then(pl.when(negative).then(-size).otherwise(size))).to_series()
     # An accountant's zero is a dash after the currency sign.
     numbers = numbers.set(distinct.str.contains(rf"^\s*(?:{_UNIT})\s*-\s*$"), 0.0)
     return np.asarray(text.replace_strict(distinct, numbers, return_dtype=pl.Float64).to_numpy())
@@ -144,19 +155,18 @@ def _parse_dressed(text: pl.Series, spelling: Spelling) -> Values:
 
 def learn_spelling(text: pl.Series, usual: Spelling, fresh: bool) -> Spelling:
     """The spelling of a column's cells. Unless it is `fresh`, the usual one stands wherever some cells share it."""
-    examples = spread_out(spread_out(text, 20_000).drop_nulls(), 200)
-    if usual == Spelling(usual.decimal) and all(map(_PLAIN[usual.decimal].fullmatch, examples.to_list())):
+    examples = some_cells(spread_out(text, 20_000), 200)
+    if usual == Spelling(usual.decimal) and all(map(_PLAIN[usual.decimal].fullmatch, examples)):
         return usual
-    parts = _parts(examples).drop_nulls("body").fill_null("")
-    if parts.is_empty():
+    if not (parts := _parts(examples)):
         return usual
     changes: dict[str, object] = {}
 
-    def settle(field: str, seen: list[object]) -> None:
+    def settle(field: str, seen: list[str]) -> None:
         if seen and (fresh or getattr(usual, field) not in seen):
             changes[field] = max(sorted(set(seen), key=str), key=seen.count)
 
-    cells = parts.to_dict(as_series=False)
+    cells = {name: [one[name] for one in parts] for name in parts[0]}
     wholes, _, fractions = zip(*(body.partition(usual.decimal) for body in cells["body"]), strict=True)
     settle("prefix", cells["prefix"])
     settle("suffix", cells["suffix"])
@@ -179,7 +189,8 @@ def count_decimals(value: float) -> int:
 
 def format_numbers(values: Values, spelling: Spelling) -> pl.Series:
     """Spell finite numbers with the fewest digits that read back the same."""
-    sizes = pl.Series(np.abs(values))
+    has_own_sign = spelling.minus == "before" and not spelling.prefix and not spelling.thousands
+    sizes = pl.Series(values + 0.0 if has_own_sign else np.abs(values))
     if sizes.is_empty():
         return sizes.cast(pl.String)
     if spelling.exponent:
@@ -190,7 +201,7 @@ def format_numbers(values: Values, spelling: Spelling) -> pl.Series:
         text = _format_plain(sizes, spelling)
     if spelling.prefix or spelling.suffix:
         text = spelling.prefix + text + spelling.suffix
-    if (values < 0).any():
+    if not has_own_sign and (values < 0).any():
         before, after = {"before": ("-", ""), "after": ("", "-"), "brackets": ("(", ")")}[spelling.minus]
         text = (before + text + after).zip_with(pl.Series(values < 0), text)
     return text
@@ -200,18 +211,22 @@ def _format_plain(sizes: pl.Series, spelling: Spelling) -> pl.Series:
     whole = sizes.cast(pl.Int64, strict=False)
     if not spelling.least_decimals and not spelling.thousands and whole.eq_missing(sizes).all():
         return whole.cast(pl.String)
-    text = sizes.cast(pl.String)
-    powers = text.str.contains("e", literal=True).arg_true()
+    text, magnitudes = sizes.cast(pl.String), np.abs(sizes.to_numpy())
+    # Polars gives these an exponent, and all others at least one decimal.
+    powers = np.flatnonzero((magnitudes >= 1e15) | ((magnitudes < 1e-4) & (magnitudes > 0)))
     if len(powers):
         text.scatter(powers, [np.format_float_positional(size, trim="0") for size in sizes.gather(powers)])
-    integers, fractions = text.str.split_exact(".", 1).struct.unnest()
+    if spelling.least_decimals > 1:
+        text = text.str.pad_end(text.str.find(".", literal=True) + 1 + spelling.least_decimals, "0")
     if spelling.thousands:
+        integers, fractions = text.str.split_exact(".", 1).struct.unnest()
         grouped = integers.str.reverse().str.replace_all(r"(\d{3})\B", "${1}" + spelling.thousands)
-        integers = grouped.str.reverse()
-    fractions = fractions.str.strip_chars_end("0").str.pad_end(spelling.least_decimals, "0")
-    return (integers + spelling.decimal + fractions).str.strip_suffix(spelling.decimal)
+        text = grouped.str.reverse() + spelling.decimal + fractions
+    elif spelling.decimal != ".":
+        text = text.str.replace(".", spelling.decimal, literal=True)
+    return text if spelling.least_decimals else text.str.strip_suffix(spelling.decimal + "0")
 
 
 def looks_numeric(cells: pl.Series) -> bool:
     examples = [str(cell).strip() for cell in spread_out(cells, 40).to_list() if cell is not None]
-    return sum(bool(re.match(LOOKS_LIKE_NUMBER, cell)) for cell in examples) > 0.9 * len(examples)
+    return sum(map(bool, map(compiled(LOOKS_LIKE_NUMBER).match, examples))) > 0.9 * len(examples)

@@ -99,17 +99,20 @@ class _Search:
         # Not even all of its holes together could be evidence enough.
         if _surprise(rows.sum() - observed.sum(), 0, 1 - 1 / max(2, rows.sum())) < self.surprise_needed:
             return
-        sizes, strays = (self.members @ np.array([rows, observed], np.float32).T).T
-        rates = (observed.sum() - strays) / np.maximum(rows.sum() - sizes, 1)
+        sizes = self._sizes if rows.all() else self.members @ rows.astype(np.float32)
+        strays = self.members @ observed.astype(np.float32)
         for level in np.flatnonzero((strays <= STRAY_SHARE * sizes) & (sizes > 2)):
             size, clause = float(sizes[level]), self.levels[level]
             # With all the other rows observed, the chance is that of these very rows being the holes.
-            rate = min(float(rates[level]), float(observed.sum() / rows.sum()) * 1.5, 1 - 1 / rows.sum())
+            rate = float((observed.sum() - strays[level]) / max(rows.sum() - size, 1))
+            rate = min(rate, float(observed.sum() / rows.sum()) * 1.5, 1 - 1 / rows.sum())
             if clause.cause != target and _surprise(size, strays[level], rate) > self.surprise_needed:
                 yield clause
-        ends = list(self.orders)
+        ends = self._ends
         if rows.all():
-            ends = [ends[at] for at in np.flatnonzero(observed[self._outermost].sum(axis=1) <= 1)]
+            most_strays = min(1, int(STRAY_SHARE * len(rows)))
+            strays = observed.take(self._outermost).sum(axis=0, dtype=np.uint8)
+            ends = [ends[at] for at in np.flatnonzero(strays <= most_strays)]
         for cause, test in ends:
             order = self.orders[cause, test][rows[self.orders[cause, test]]]
             if cause != target and np.count_nonzero(observed[order[:SCREENED_ROWS]]) <= 1:
@@ -119,9 +122,18 @@ class _Search:
 
     @cached_property
     def _outermost(self) -> Positions:
-        return np.array([np.resize(order, SCREENED_ROWS) for order in self.orders.values()], np.intp).reshape(
-            -1, SCREENED_ROWS
-        )
+        """A column for each of the ends."""
+        places = np.arange(SCREENED_ROWS)
+        rows = np.array([order.take(places, mode="wrap") for order in self.orders.values()], np.intp)
+        return np.ascontiguousarray(rows.reshape(-1, SCREENED_ROWS).T)
+
+    @cached_property
+    def _ends(self) -> list[tuple[int, str]]:
+        return list(self.orders)
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        return np.asarray(self.members.sum(axis=1))
 
     def _edge(self, cells: Values, observed: Flags) -> float | None:
         """The first value at which the column applies, going inwards."""

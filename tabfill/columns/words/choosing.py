@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from tabfill.columns import people
-from tabfill.columns.base import UnusedColumn, UsedColumn, Values, is_text, spread_out
+from tabfill.columns.base import UnusedColumn, UsedColumn, Values, is_text
 from tabfill.columns.reader import SchemaReader
+from tabfill.columns.text import spread_out
 from tabfill.columns.words.sharing import LEAST_VALUES, is_wordy, shared_words
 from tabfill.columns.words.vocabulary import MOST_GROUPS, MOST_WORDS, Vocabulary, WordGroup, fingerprint
 from tabfill.tables.batches import Flags, Positions, Rows

@@ -3,8 +3,8 @@
 import polars as pl
 
 from tabfill.columns import people
-from tabfill.columns.base import fold, spread_out
 from tabfill.columns.identifiers import name_words, names_a_code
+from tabfill.columns.text import fold, spread_out
 from tabfill.columns.words.vocabulary import NO_WORD, split_words
 
 LEAST_VALUES = 10

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from msgspec import Meta, Struct
 
-from tabfill.columns.base import Values, fold
+from tabfill.columns.base import Values
+from tabfill.columns.text import fold
 from tabfill.tables.batches import Flags
 from tabfill.tables.sampling import LONGEST_VALUE, STAND_IN
 
