@@ -12,11 +12,12 @@ from tabfill.columns.numbers import OUTLIER_RANGES, NumberColumn
 from tabfill.columns.rules.equations import LEAST_EVIDENCE, Equation, Formula, Term, members_of
 from tabfill.columns.rules.sums import guess_long_sums, guess_products_with_a_term, guess_scaled_products
 from tabfill.model import gaussian
+from tabfill.tables.batches import Flags
 
 MOST_TERMS = 4
 MOST_FORMULAS = 4
 SUSPECTS = 8
-SEARCH_ROWS = 300
+SEARCH_ROWS, SCREENED_ROWS = 300, 40
 MOST_UNEXPLAINED = 0.1
 MOST_MISSES = 0.01
 
@@ -133,11 +134,20 @@ def _guess(
                 yield *(Term(1.0, (place,)) for place in above), *(Term(-1.0, (place,)) for place in (own, *below))
 
 
+def _gaps(patterns: Values, terms: Values, goal: Values) -> tuple[Values, Flags]:
+    """What each pattern leaves of the goal in each row, and whether the row has its terms. If not, the gap is 0."""
+    compared = np.abs(patterns) @ np.isnan(terms).T == 0
+    return (goal - patterns @ np.nan_to_num(terms).T) * compared, compared
+
+
 def _search(terms: Values, goal: Values, tolerance: Values, ranked: np.ndarray, most: int) -> list[Values]:
     suspects = ranked[:SUSPECTS]
-    patterns, unknown = _sign_patterns(len(suspects), most), np.isnan(terms[:, suspects])
-    compared = np.abs(patterns) @ unknown.T == 0
-    gaps = (goal - patterns @ np.nan_to_num(terms[:, suspects]).T) * compared
+    patterns, few = _sign_patterns(len(suspects), most), slice(SCREENED_ROWS)
+    if len(ranked) <= SUSPECTS:
+        # Only an exact pattern is of use then, and a few rows rule out nearly all.
+        misses = np.abs(_gaps(patterns, terms[few, suspects], goal[few])[0]) > tolerance[few]
+        patterns = patterns[misses.sum(axis=1) <= 3 * MOST_MISSES * len(goal)]
+    gaps, compared = _gaps(patterns, terms[:, suspects], goal)
     counts = compared.sum(axis=1)
     signs = np.zeros((len(patterns), terms.shape[1]))
     signs[:, suspects] = patterns
