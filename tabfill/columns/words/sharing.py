@@ -34,6 +34,8 @@ def shared_words(name: str, values: pl.Series, owners: list[pl.Series]) -> pl.Da
     keys = {f"owner {place}": owner for place, owner in enumerate(owners)}
     facts = pl.DataFrame({"wording": wordings, **keys}).with_row_index("row")
     counts = found.unique().join(facts, on="row").group_by("word").agg(pl.all().n_unique())
-    shared = counts.filter(pl.col("wording") >= LEAST_WORDINGS, pl.min_horizontal("row", *keys) >= least)
+    shared = counts.filter(pl.col("wording") >= LEAST_WORDINGS, pl.col("row") >= least)
+    for key, owner in keys.items():
+        shared = shared.filter(pl.col(key) >= min(LEAST_VALUES, owner.n_unique() // 2 + 1))
     commonest = shared.sort("row", "word", descending=True).head(MOST_CANDIDATES)
     return found.join(commonest, on="word", how="semi")
