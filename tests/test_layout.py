@@ -8,7 +8,7 @@ import pytest
 
 SOURCE = Path(__file__).parent.parent / "tabfill"
 LAYERS = ["errors", "limits", "threads", "wording", "model", "options", "tables", "columns", "context", "checkpoint"]
-LAYERS += ["pipeline", "evaluation", "api", "sklearn", "cli", "__main__"]
+LAYERS += ["pipeline", "pages", "review", "evaluation", "api", "sklearn", "cli", "__main__"]
 MODULES = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
     for path in SOURCE.rglob("*.py")

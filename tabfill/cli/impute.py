@@ -106,14 +106,14 @@ def impute(
 
     first = 0 if filling.include_original else 1
     draws = range(first, filling.draws + 1) if filling.draws else range(0)
-    printing = [path for path in (output or "-", reviewing.changes) if path is not None]
+    printing = [path for path in (output or "-", reviewing.changes, reviewing.report) if path is not None]
     prints = any(map(is_standard_output, printing))
     # Rows that go to the same terminal would tear the bar apart.
     with display.progress_bar(quiet, until="Filling" if prints and os.isatty(1) else None) as advance:
         job = ImputeJob(
             *options, draws, checking, reviewing, model, output_format, seed, runtime, history or [], advance
         )
-        report = job.run(paths or ["-"], output).report
+        report = job.run(paths or ["-"], output)
     if as_json:
         display.print_json(report.as_json(), to_stderr=prints)
     if display.is_watched(quiet):

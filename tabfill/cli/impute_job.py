@@ -1,15 +1,16 @@
 """The work behind `impute`: from its inputs, through a Filler, to its outputs."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, TYPE_CHECKING
 
 import polars as pl
 
-from tabfill.checkpoint.manifest import FittedModel, Manifest, Profile
-from tabfill.cli import impute_paths, steps
+from tabfill.checkpoint.manifest import FittedModel, Profile
+from tabfill.cli import impute_paths, steps, trust
 from tabfill.cli.checking import CheckingFlags
 from tabfill.cli.display import json_text
 from tabfill.cli.impute_writing import write_draws, write_fills
@@ -19,7 +20,7 @@ from tabfill.errors import CheckFailed, TabfillError, UsageError, quoted
 from tabfill.model.methods.registry import find_method
 from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Modelling, Reading
-from tabfill.pipeline.changes import FilledBatch
+from tabfill.pipeline.changes import USUAL_INTERVAL, FilledBatch
 from tabfill.pipeline.checks import enforce
 from tabfill.pipeline.fill import Filler, Predictor
 from tabfill.pipeline.fit import fit_model
@@ -28,26 +29,20 @@ from tabfill.pipeline.profile import Profiled
 from tabfill.pipeline.report import Report
 from tabfill.pipeline.series.loading import lazy_predictor, saved_predictor
 from tabfill.pipeline.series.survey import History
+from tabfill.review.digest import Digest
 from tabfill.tables.appending import appending
 from tabfill.tables.csv.input import CsvInput
 from tabfill.tables.folders import Part
 from tabfill.tables.formats import open_table, open_target
 from tabfill.tables.output import folders_for, whole_or_absent
 from tabfill.tables.source import Source
+from tabfill.wording import some
 
 if TYPE_CHECKING:
     from tabfill.model.prediction.ensemble import Ensemble
 
 Reviewer = Callable[[str | None, FilledBatch], None]
 """Is shown each batch, with its file's path if there are several."""
-
-
-class JobResult(NamedTuple):
-    report: Report | FolderReport
-    manifest: Manifest | None
-    """None if nothing needed a model."""
-    sources: list[str | None]
-    """Each used column's name in the last input."""
 
 
 @dataclass
@@ -64,14 +59,12 @@ class ImputeJob:
     runtime: Runtime
     history: list[str]
     advance: steps.Advance
-    _fitted: FittedModel | None = None
     _saved: "Predictor[Ensemble] | None" = None
 
-    def run(self, paths: list[str], output: str | None) -> JobResult:
+    def run(self, paths: list[str], output: str | None) -> Report | FolderReport:
         checks = self.checking.options(has_model=self.model is not None)
         if self.model is not None:
-            self._fitted = steps.load_model(self.model)
-            self._saved = saved_predictor(self._fitted, self.runtime, quoted(self.model, 200))
+            self._saved = saved_predictor(steps.load_model(self.model), self.runtime, quoted(self.model, 200))
         if self.modelling.settings:
             # A file without holes trains nothing, and would let a misspelled setting pass.
             find_method(self.modelling.method).parse_settings(self.modelling.settings)
@@ -85,26 +78,44 @@ class ImputeJob:
         with ExitStack() as accounts:
             for part in parts if folder else ():
                 accounts.enter_context(folders_for(part.destination or ""))
-            summary = _open(accounts, self.checking.summary)
+            summary, page = (_open(accounts, path) for path in (self.checking.summary, self.reviewing.report))
+            digest = Digest() if page else None
             try:
                 # Every output is renamed into place only once all are written and checked.
                 with ExitStack() as outputs:
-                    filler = self._fill_parts(parts, folder, outputs, [])
+                    filler = self._fill_parts(parts, folder, outputs, [digest.add] if digest else [])
                     report = folder or filler.report
                     enforce(checks, report)
             except CheckFailed as problem:
-                failure = problem
-            result = JobResult(report, self._fitted.manifest if self._fitted else None, filler.reader.sources)
+                failure = str(problem)
             if summary:
                 summary.write(f"{json_text(report.as_json())}\n".encode())
+            if page and digest:
+                self.advance("Drawing", None)
+                page.write(self._render_page(paths, digest, report, filler.predictor.profile, failure))
         if failure:
-            raise failure
-        return result
+            raise CheckFailed(failure)
+        return report
+
+    def _render_page(
+        self, paths: list[str], digest: Digest, report: Report | FolderReport, profile: Profile, failure: str | None
+    ) -> bytes:
+        from tabfill.review.page import Run, render_page
+
+        names = ["standard input" if path == "-" else os.path.basename(os.path.abspath(path)) for path in paths]
+        pooled = report.pooled() if isinstance(report, FolderReport) else report
+        interval, notes = self.filling.interval or USUAL_INTERVAL, trust.context_lines(pooled.context)
+        run = Run(some(names, 3), interval, bool(self.draws), failure, notes, report.warnings())
+        return render_page(digest, pooled, profile, run).encode(errors="replace")
 
     @property
     def _beside(self) -> dict[str, str]:
         """The outputs other than the rows, under their flags."""
-        paths = {"--summary": self.checking.summary, "--changes": self.reviewing.changes}
+        paths = {
+            "--summary": self.checking.summary,
+            "--changes": self.reviewing.changes,
+            "--report": self.reviewing.report,
+        }
         return {flag: path for flag, path in paths.items() if path is not None}
 
     def _fill_parts(
@@ -165,8 +176,7 @@ class ImputeJob:
         return filler
 
     def _train(self, profiled: Profiled) -> FittedModel:
-        self._fitted = fit_model(profiled, self.seed, self.runtime, steps.training_progress(self.advance))
-        return self._fitted
+        return fit_model(profiled, self.seed, self.runtime, steps.training_progress(self.advance))
 
     def _read_history(self, profile: Profile) -> Iterator[History]:
         for path in self.history:

@@ -15,3 +15,6 @@ class ReviewingFlags:
         str | None,
         _reviewing("--changes", metavar="PATH", text="Write a line for each hole: its fill, how sure, and its source."),
     ] = None
+    report: Annotated[
+        str | None, _reviewing("--report", metavar="FILE.html", text="Write a page on the fills, with pictures.")
+    ] = None

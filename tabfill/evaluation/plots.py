@@ -1,50 +1,31 @@
-"""The report's pictures. Each is an SVG in a data URL, where no text can run as script."""
+"""The pictures of the page on an evaluation."""
 
-import base64
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
-
-import matplotlib
 import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from tabfill.columns.amounts import describe_amounts, real_values
+from tabfill.columns.scales import Linear, Scale
 from tabfill.evaluation.protocol import Exhibit
 from tabfill.evaluation.scores import Compared, Figures
 from tabfill.evaluation.series import Ordering
+from tabfill.pages import plots
+from tabfill.pages.plots import BLUE, DARK, MOST_CATEGORIES, ORANGE, add_legend, as_url
+from tabfill.pages.text import short
 
-BLUE, ORANGE, GREY = "#2a6fb0", "#e08214", "#9aa3ab"
-MOST_NAMED = 100
-MOST_CATEGORIES = 8
+MOST_NAMED, MOST_DOTS = 100, 400
 ROWS_IN_TIME, MOST_IN_TIME = 300, 12
-_STYLE: Any = {
-    "text.parse_math": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "tabfill",
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
+AXIS_NAMES = {
+    "rate": "share of cells hidden",
+    "rows": "rows used",
+    "features": "columns used",
+    "error": "error (1 is the mean's or the mode's)",
+    "rmse": "RMSE, as a share of the range",
+    "auroc": "AUROC for the label",
 }
-
-
-@contextmanager
-def house_style() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE):
-        yield
-
-
-def _url(figure: Figure) -> str:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None}, dpi=150)
-    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
-
-
-def _short(text: str, most: int = 24) -> str:
-    shown = "".join(letter if letter.isprintable() else " " for letter in text)
-    return shown if len(shown) <= most else shown[: most - 1] + "…"
 
 
 def hole_map(exhibit: Exhibit) -> str:
@@ -64,7 +45,7 @@ def hole_map(exhibit: Exhibit) -> str:
     if len(exhibit.names) <= MOST_NAMED:
         axes.set_xticks(
             range(len(exhibit.names)),
-            map(_short, exhibit.names),
+            map(short, exhibit.names),
             rotation=90 if len(exhibit.names) > 8 else 0,
             fontsize=7 if len(exhibit.names) > 40 else 9,
         )
@@ -73,9 +54,8 @@ def hole_map(exhibit: Exhibit) -> str:
         handles=[Patch(color=colour, label=label) for label, colour in colours.items()],
         loc="outside upper center",
         ncols=3,
-        frameon=False,
     )
-    return _url(figure)
+    return as_url(figure)
 
 
 def column_errors(results: list[Figures]) -> str:
@@ -90,91 +70,81 @@ def column_errors(results: list[Figures]) -> str:
             range(len(names)),
             "o",
             markersize=5,
-            label=_short(result["method"]),
+            clip_on=False,
+            label=short(result["method"]),
         )
-    axes.axvline(1, color=GREY, linestyle="--", label="mean or mode")
-    axes.set_yticks(range(len(names)), map(_short, names))
+    axes.axvline(1, color=DARK, linestyle="--", label="mean or mode")
+    axes.set_yticks(range(len(names)), map(short, names))
     axes.set(xlim=(0, None), ylim=(len(names) - 0.5, -0.5), xlabel="error, as a share of the mean's or the mode's")
     axes.grid(axis="y", color="#eef1f4")
-    figure.legend(loc="outside upper center", ncols=6, frameon=False)
-    return _url(figure)
+    add_legend(figure)
+    return as_url(figure)
+
+
+def _scale(column: Compared) -> Scale:
+    """Found as a model finds it, since fills by another tool come without one."""
+    values = real_values(column.seen.to_numpy())[0]
+    scale: Scale = describe_amounts(values)["transform"] if len(values) and column.period is None else Linear()
+    return scale
 
 
 def column_pair(column: Compared) -> str:
     """Filled against true values, and the observed distribution beside the filled one."""
-    figure = Figure((5.2, 2.5))
+    figure = Figure((5.2, 2.6))
     # Fixed margins: a layout engine would triple the time of a wide table's report.
-    figure.subplots_adjust(
-        0.13 if column.is_number else 0.2, 0.2 if column.is_number else 0.33, 0.98, 0.92, wspace=0.35
-    )
-    left, right = figure.subplots(1, 2)
+    figure.subplots_adjust(*((0.15, 0.17) if column.is_number else (0.19, 0.3)), 0.96, 0.89)
+    left, right = figure.subplots(1, 2, gridspec_kw={"wspace": 0.42 if column.is_number else 0.6})
     true, filled = column.true.filter(column.filled.is_not_null()), column.filled.drop_nulls()
     if column.is_number:
-        low, high = np.quantile(column.seen.to_numpy(), [0.002, 0.998])
-        left.plot([low, high], [low, high], color=GREY, linewidth=1)
-        left.plot(true[:400].to_numpy(), filled[:400].to_numpy(), ".", color=BLUE, alpha=0.35, markersize=4)
-        edges = np.linspace(low, high if high > low else low + 1, 25)
-        for cells, colour, label in ((column.seen, GREY, "observed"), (filled, BLUE, "filled")):
-            right.stairs(
-                np.histogram(cells.to_numpy(), edges)[0] / max(1, len(cells)),
-                edges,
-                color=colour,
-                fill=colour == GREY,
-                label=label,
-                linewidth=1.3,
-            )
-        for axes in (left, right):
-            axes.locator_params(nbins=3)
-            axes.ticklabel_format(scilimits=(-3, 4))
-        left.set(xlabel="true", ylabel="filled")
+        scale, step = _scale(column), 1 + len(true) // MOST_DOTS
+        ends = np.quantile(column.seen.to_numpy(), [0.002, 0.998])
+        left.plot(ends, ends, color=DARK, linewidth=0.8, label="perfect fills")
+        dots = true.to_numpy()[::step], filled.to_numpy()[::step]
+        left.plot(*dots, ".", color=BLUE, alpha=0.35, markersize=4, label="a fill")
+        plots.value_axis(left, "x", scale, "true", ticks=3)
+        plots.value_axis(left, "y", scale, "filled")
+        plots.number_shares(right, column.seen.to_numpy(), filled.to_numpy(), scale, ticks=3)
     else:
-        common = (
-            column.seen.rename("word")
-            .value_counts()
-            .sort("count", "word", descending=True)["word"][:MOST_CATEGORIES]
-            .to_list()
-        )
-        places, labels = np.arange(len(common)), [_short(word, 10) for word in common]
-        left.imshow(
-            [[((true == actual) & (filled == guess)).sum() for actual in common] for guess in common],
-            "Blues",
-            vmin=0,
-            aspect="auto",
-            origin="lower",
-        )
-        left.set_yticks(places, labels, fontsize=7)
-        left.set(xlabel="true", ylabel="filled")
-        for cells, colour, label, shift in ((column.seen, GREY, "observed", -0.2), (filled, BLUE, "filled", 0.2)):
-            right.bar(
-                places + shift,
-                [(cells == word).sum() / max(1, len(cells)) for word in common],
-                0.4,
-                color=colour,
-                label=label,
-            )
-        for axes in (left, right):
-            axes.set_xticks(places, labels, rotation=45, ha="right", fontsize=7)
-    right.legend(frameon=False, fontsize=7)
-    return _url(figure)
+        _compare_words(left, right, column.seen, true, filled)
+    add_legend(figure)
+    return as_url(figure)
+
+
+def _compare_words(left: Axes, right: Axes, seen: pl.Series, true: pl.Series, filled: pl.Series) -> None:
+    common = seen.rename("word").value_counts().sort("count", "word", descending=True)["word"][:MOST_CATEGORIES]
+    counts = np.array([[((true == actual) & (filled == guess)).sum() for actual in common] for guess in common])
+    left.imshow(counts, "Blues", vmin=0, aspect="auto")
+    for (guess, actual), count in np.ndenumerate(counts):
+        colour = "white" if count > counts.max() / 2 else "black"
+        left.text(actual, guess, str(count or ""), ha="center", va="center", fontsize=6.5, color=colour)
+    places, labels = np.arange(len(common)), [short(word, 12) for word in common]
+    left.set_yticks(places, labels, fontsize=7)
+    left.set_xticks(places, labels, rotation=40, ha="right", fontsize=7)
+    left.set(xlabel="true", ylabel="filled")
+    shares = (np.array([(cells == word).sum() for word in common]) / max(1, len(cells)) for cells in (seen, filled))
+    plots.category_shares(right, labels, *shares)
 
 
 def against_time(column: Compared, ordering: Ordering) -> str | None:
-    """A stretch of one group, from a little before its first hidden cell."""
-    if column.rows is None or not column.is_number or not ordering.keys.time:
+    """A stretch of the group with the most hidden cells, from a little before the first."""
+    if not column.is_number or not ordering.keys.time:
         return None
     (groups, times), order, filled = ordering.places, ordering.rows, np.full(len(column.everything), np.nan)
     filled[column.rows] = column.filled.to_numpy()
-    first = int(np.argmax(~np.isnan(filled[order])))
+    distinct, counts = np.unique(groups[column.rows], return_counts=True)
+    first = int(np.argmax(~np.isnan(filled[order]) & (groups[order] == distinct[counts.argmax()])))
     rows = order[max(0, first - ROWS_IN_TIME // 10) :][:ROWS_IN_TIME]
     rows = rows[(groups[rows] == groups[order[first]]) & ~np.isnan(times[rows])]
-    moments = times[rows].clip(-6e10, 2e11).astype("datetime64[s]") if ordering.keys.in_seconds else times[rows]
-    figure = Figure((10, 2), layout="constrained")
+    figure = Figure((10.3, 2.1), layout="constrained")
     axes = figure.subplots()
-    axes.plot(moments, column.everything.to_numpy()[rows], color=GREY, linewidth=1, label="true")
-    axes.plot(moments, filled[rows], ".", color=BLUE, markersize=4, label="filled")
-    axes.set(xlabel=_short(", ".join(ordering.keys.time_names), 60), ylabel=_short(column.name))
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
-    return _url(figure)
+    moments = plots.time_axis(axes, times[rows], ordering.keys)
+    axes.plot(moments, column.everything.to_numpy()[rows], ".-", color=DARK, linewidth=1, markersize=3.5, label="true")
+    axes.plot(moments, filled[rows], ".", color=BLUE, markersize=7, label="filled")
+    plots.value_axis(axes, "y", _scale(column), "value")
+    if ordering.keys.by:
+        axes.set_title(short(f"one {' and '.join(ordering.keys.by)}", 60), loc="left", fontsize=9)
+    add_legend(figure)
+    return as_url(figure)
 
 
 def sweep(results: list[Figures], key: str) -> str:
@@ -196,18 +166,19 @@ def sweep(results: list[Figures], key: str) -> str:
                 for one in chosen
                 if one["method"] == method
             )
-            axes.errorbar(
-                *zip(*points, strict=True), marker="o", markersize=4, label=method if measure == measures[0] else None
-            )
-        axes.set(xlabel=key, ylabel=measure)
-    figure.legend(loc="outside upper center", ncols=10, frameon=False)
-    return _url(figure)
+            axes.errorbar(*zip(*points, strict=True), marker="o", markersize=4, label=method)
+        axes.set(xlabel=AXIS_NAMES[key], ylabel=AXIS_NAMES[measure])
+    add_legend(figure, 8)
+    return as_url(figure)
 
 
 def training(curves: list[list[tuple[int, float, float]]]) -> str:
     figure = Figure((10, 2.6), layout="constrained")
     for axes, part, label in zip(figure.subplots(1, 2), (1, 2), ("training loss", "held-out error"), strict=True):
-        for curve in curves:
-            axes.plot([point[0] for point in curve], [point[part] for point in curve], marker=".")
-        axes.set(xlabel="step", ylabel=label)
-    return _url(figure)
+        for number, curve in enumerate(curves, 1):
+            axes.plot(
+                [point[0] for point in curve], [point[part] for point in curve], marker=".", label=f"network {number}"
+            )
+        axes.set(xlabel="training step", ylabel=label)
+    add_legend(figure, 8)
+    return as_url(figure)

@@ -1,19 +1,13 @@
 """An evaluation's results as tables of text, for the terminal and the report alike."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
+from tabfill.checkpoint.manifest import Accuracy
 from tabfill.errors import listed
 from tabfill.evaluation.scores import Figures
-from tabfill.wording import figure, verdict
-
-
-class TextTable(NamedTuple):
-    title: str
-    headings: list[str]
-    """One that starts with > is aligned right."""
-    rows: list[list[str]]
-    footnotes: list[str]
+from tabfill.pages.text import TextTable
+from tabfill.pipeline.trust import trust_level
+from tabfill.wording import figure, percent
 
 
 def _spread(result: Figures, key: str, form: str) -> str:
@@ -41,6 +35,14 @@ def _results_table(
     )
 
 
+def _trust(column: Figures) -> str:
+    key = "wrong" if "wrong" in column else "mae"
+    plain, relative = column[f"plain_{key}"], column.get("wrong", column.get("relative_error"))
+    level = trust_level(Accuracy(column[key], relative, "mean", plain, plain), is_category=key == "wrong")
+    # On a skewed column any low guess has a smaller MAE than the mean has, without knowing anything.
+    return level if column["predictable"] or level == "none" else "low"
+
+
 def _columns_table(result: Figures, setting: str) -> TextTable:
     def both(column: Figures, key: str, show: Callable[[float], str]) -> str:
         return f"{show(column[key])} ({show(column[f'plain_{key}'])})" if key in column else ""
@@ -50,9 +52,10 @@ def _columns_table(result: Figures, setting: str) -> TextTable:
         ">cells": [f"{column['cells']:,}" for column in columns],
         ">RMSE": [both(column, "rmse", figure) for column in columns],
         ">MAE": [both(column, "mae", figure) for column in columns],
+        ">relative": [both(column, "relative_error", lambda share: f"±{percent(share)}") for column in columns],
         ">wrong": [both(column, "wrong", "{:.0%}".format) for column in columns],
         ">error": ["–" if column["error"] is None else f"{column['error']:.2f}" for column in columns],
-        "trust": [verdict(column["error"]) for column in columns],
+        "trust": [_trust(column) for column in columns],
     }
     cells = {"column": [column["name"] for column in columns]} | {
         heading: texts for heading, texts in cells.items() if any(texts)

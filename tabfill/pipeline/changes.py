@@ -1,5 +1,6 @@
 """What became of each hole of a batch, as a table with a line a hole."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ import polars as pl
 from tabfill.columns.base import Values
 from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Grid
+from tabfill.context.keys import Keys
 from tabfill.pipeline.count import why_unused
 from tabfill.pipeline.plan import Plan
 from tabfill.pipeline.predict import Completed
@@ -20,8 +22,8 @@ from tabfill.pipeline.spell import CONFIDENCE_DECIMALS
 from tabfill.tables.batches import Edits, Flags, Positions, Rows
 
 USUAL_INTERVAL = 0.9
-FILL_SOURCES = ("model", "rule", "neighbours", "typical", "filled_down", "constant")
-SOURCES = (*FILL_SOURCES, *(f"open: {reason}" for reason in REASONS))
+SOURCES = ["model", "rule", "neighbours", "typical", "filled_down", "constant"]
+SOURCES += [f"open: {reason}" for reason in REASONS]
 _CODES = {source.removeprefix("open: "): code for code, source in enumerate(SOURCES)}
 
 
@@ -48,6 +50,8 @@ class FilledBatch:
     """The columns that may be filled."""
     constants: frozenset[str]
     """The columns that the user gave a constant."""
+    keys: Keys | None
+    """None if each row was filled alone."""
     rows: Rows
     """With the given fills in place."""
     grid: Grid
@@ -58,10 +62,10 @@ class FilledBatch:
     draw: int
     """Its number, or 0 for the best guesses. A draw has no intervals and no confidence."""
 
-    @cached_property
+    @property
     def changes(self) -> pl.DataFrame:
         """By row, and then in the order of the file's columns."""
-        names, parts = zip(*self._holes(), strict=True)
+        names, parts = zip(*self._holes, strict=True)
         holes = _Holes(*map(np.concatenate, zip(*parts, strict=True)))
         values = pl.concat([self._values(name, part.rows) for name, part in zip(names, parts, strict=True)])
         columns = np.repeat(np.arange(len(names)), [len(part.rows) for part in parts])
@@ -77,11 +81,22 @@ class FilledBatch:
         }
         return pl.DataFrame(lines, nan_to_null=True)
 
+    def count_sources(self) -> Counter[str]:
+        counts = np.bincount(np.concatenate([holes.sources for _, holes in self._holes]), minlength=len(SOURCES))
+        return Counter(dict(zip(SOURCES, counts.tolist(), strict=True)))
+
     def written(self, name: str) -> Positions:
         """The rows in which a column got a fill."""
         return self.edits.cells[name][0] if name in self.edits.cells else np.empty(0, np.intp)
 
-    def _holes(self) -> Iterator[tuple[str, _Holes]]:
+    def is_filled(self, name: str, rows: Positions) -> Flags:
+        return (np.bincount(self.written(name), minlength=self.rows.frame.height) > 0)[rows]
+
+    @cached_property
+    def _holes(self) -> list[tuple[str, _Holes]]:
+        return list(self._find_holes())
+
+    def _find_holes(self) -> Iterator[tuple[str, _Holes]]:
         places = {source: place for place, source in enumerate(self.reader.sources)}
         for name in self.rows.frame.columns:
             if name in self.answers.given.cells:
@@ -94,7 +109,7 @@ class FilledBatch:
     def _of_used(self, name: str, place: int) -> _Holes:
         plan, column = self.plan, self.plan.columns[place]
         rows = np.flatnonzero(plan.holes[:, place])
-        holes, is_filled = _Holes.without_estimates(rows, "type"), self._is_filled(name, rows)
+        holes, is_filled = _Holes.without_estimates(rows, "type"), self.is_filled(name, rows)
         holes.sources[is_filled] = _CODES["model"]
         sorts = [(plan.exact, "rule"), *([] if plan.informed is None else [(plan.informed, "neighbours")])]
         for cells, source in sorts:
@@ -116,12 +131,9 @@ class FilledBatch:
             rows = rows[:0]
         reason = why_unused(self.reader.others[name]) if name in self.chosen else "not_chosen"
         holes = _Holes.without_estimates(rows, reason)
-        holes.sources[self._is_filled(name, rows)] = _CODES["neighbours"]
+        holes.sources[self.is_filled(name, rows)] = _CODES["neighbours"]
         holes.sources[np.isin(rows, self.answers.copies.guessed.get(name, ()))] = _CODES["typical"]
         return holes
-
-    def _is_filled(self, name: str, rows: Positions) -> Flags:
-        return (np.bincount(self.written(name), minlength=self.rows.frame.height) > 0)[rows]
 
     def _values(self, name: str, rows: Positions) -> pl.Series:
         """The fills as text, with nulls for the rows that got none."""
@@ -129,4 +141,4 @@ class FilledBatch:
         if not len(written):
             return pl.Series(dtype=pl.String).clear(len(rows))
         cells = self.edits.cells[name][1].rename("").cast(pl.String).extend_constant(None, 1)
-        return cells.gather(np.where(self._is_filled(name, rows), np.searchsorted(written, rows), len(written)))
+        return cells.gather(np.where(self.is_filled(name, rows), np.searchsorted(written, rows), len(written)))

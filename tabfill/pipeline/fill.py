@@ -14,6 +14,7 @@ from tabfill.columns.reader import SchemaReader
 from tabfill.columns.rules.stated import parse_stated
 from tabfill.columns.schema import Grid
 from tabfill.context.description import describe_model_context
+from tabfill.context.keys import Keys
 from tabfill.errors import TabfillError, listed
 from tabfill.model.fills import MatrixFiller
 from tabfill.model.runtime.devices import Runtime
@@ -100,6 +101,7 @@ class Filler(Generic[Model]):
         """What fills may add to each column of categories."""
         linked, workers, may_guess = predictor.linked, predictor.runtime.workers, filling.min_trust is None
         self._survey = Survey(linked, self.reader, self._read, self._chosen, workers, may_guess) if linked else None
+        self._keys: Keys | None = None
         self._flagged = list(self._survey.traits.sources.values()) if self._survey and filling.flags else []
         self._flagged += self._given.names if filling.flags else []
         self.refuse_clashes([name + "_imputed" for name in self._flagged])
@@ -118,7 +120,7 @@ class Filler(Generic[Model]):
 
         if self._survey:
             context = self._survey.read((lambda: labelled(batches())) if batches else None, history)
-            self.report.context = describe_model_context(context)
+            self.report.context, self._keys = describe_model_context(context), context.keys if context else None
             self.words |= self._survey.traits.words()
 
     def fill(self, rows: Rows) -> Edits:
@@ -223,8 +225,8 @@ class Filler(Generic[Model]):
     def _deliver(self, batch: _Prepared, plan: Plan, completed: predict.Completed, draw: int) -> Edits:
         rows, grid, _, answers, _ = batch
         edits = self._edits(rows, plan, completed, answers, is_counted=draw <= 1)
-        constants = frozenset(self._given.constants)
-        filled = FilledBatch(self.reader, self._chosen, constants, rows, grid, plan, completed, answers, edits, draw)
+        table = self.reader, self._chosen, frozenset(self._given.constants), self._keys
+        filled = FilledBatch(*table, rows, grid, plan, completed, answers, edits, draw)
         for review in self._reviewers:
             review(filled)
         return edits

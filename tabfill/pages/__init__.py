@@ -1,0 +1,1 @@
+"""What the pages of `impute --report` and `evaluate --report` share: their layout, tables and plots."""

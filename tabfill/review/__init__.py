@@ -1,0 +1,1 @@
+"""The page on a fill, and what it keeps of each batch to draw it."""
