@@ -13,16 +13,17 @@ from tabfill.cli.display import say
 from tabfill.cli.evaluate import evaluate
 from tabfill.cli.fit import fit
 from tabfill.cli.flags import with_flag_groups
+from tabfill.cli.help import Command, Group
 from tabfill.cli.impute import impute
 from tabfill.cli.inspect import inspect
 from tabfill.cli.mask import mask
 from tabfill.errors import TabfillError
 
 app = typer.Typer(
-    name="tabfill", pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
+    name="tabfill", cls=Group, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120}
 )
 for command in (impute, fit, evaluate, mask, inspect):
-    app.command()(with_flag_groups(command))
+    app.command(cls=Command)(with_flag_groups(command))
 
 
 @app.callback(invoke_without_command=True)
@@ -31,7 +32,7 @@ def overview(
 ) -> None:
     """Fill the missing cells of CSV and Parquet files, and change nothing else.
 
-    Try it: tabfill impute survey.csv -o clean.csv
+    Example: tabfill impute survey.csv -o clean.csv
     """
     if version:
         print(f"tabfill {__version__}")

@@ -6,7 +6,10 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from dataclasses import dataclass
+
+TRAINING_SHARE = 0.85
+"""Of what is left of the bar. Filling follows, and perhaps more training."""
 
 
 def printable(text: object) -> str:
@@ -70,6 +73,32 @@ def show_table(
         console.print(Text(printable(footnote), style="dim"))
 
 
+@dataclass
+class OverallShare:
+    """One share for a whole command, which never falls.
+
+    Work that was not foreseen, such as another stage or another round of training, gets a part of what is left.
+    """
+
+    done: float = 0.0
+    _stage: str = ""
+    _share: float = 0.0
+    _end: float = 1.0
+    """Where the bar will be when the work now planned is done."""
+
+    def advance(self, stage: str, share: float | None) -> float:
+        if share is None:
+            return self.done
+        share = min(share, 1)
+        if stage != self._stage or share < self._share:
+            self._stage, self._share = stage, share if stage == self._stage else 0
+            self._end = self.done + (1 - self.done) * (TRAINING_SHARE if stage == "Training" else 1)
+        if share > self._share:
+            self.done += (self._end - self.done) * (share - self._share) / (1 - self._share)
+            self._share = share
+        return self.done
+
+
 @contextmanager
 def progress_bar(quiet: bool, until: str | None = None) -> Iterator[Callable[[str, float | None], None]]:
     """Gives a function to call with a stage and its share done, if that is known. The stage `until` ends the bar."""
@@ -83,22 +112,18 @@ def progress_bar(quiet: bool, until: str | None = None) -> Iterator[Callable[[st
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
-        progress.TimeRemainingColumn(),
+        progress.TimeElapsedColumn(),
     )
     with progress.Progress(
         *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=5
     ) as bar:
-        current: dict[str, Any] = {}
-        lock = threading.Lock()
+        task, overall, lock = bar.add_task("", total=None), OverallShare(), threading.Lock()
 
         def advance(stage: str, share: float | None) -> None:
             with lock:
                 if stage == until:
                     bar.stop()
-                for other in current.keys() - {stage}:
-                    bar.remove_task(current.pop(other))
-                if stage not in current:
-                    current[stage] = bar.add_task(stage, total=None)
-                bar.update(current[stage], total=None if share is None else 1, completed=share or 0)
+                done = overall.advance(stage, share)
+                bar.update(task, description=stage, total=1 if done else None, completed=done)
 
         yield advance

@@ -40,7 +40,7 @@ ModelPath = Annotated[
 Columns = Annotated[list[str] | None, Option("--columns", metavar="COLS", help="Touch only these columns.")]
 Format = Annotated[
     Literal["csv", "parquet"] | None,
-    Option("--format", help="The output's format, if not what -o names or the input has."),
+    Option("--format", metavar="csv|parquet", help="The output's format, if not what -o names or the input has."),
 ]
 Seed = Annotated[int, _running("--seed", min=0, max=2**63 - 1, metavar="N", text="Repeats a result; 0 by default.")]
 Quiet = Annotated[bool, _running("--quiet", "-q", text="Print nothing but errors on standard error.")]
