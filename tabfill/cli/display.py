@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 TRAINING_SHARE = 0.85
 """Of what is left of the bar. Filling follows, and perhaps more training."""
+MOST_WRAPPED_LINES = 300  # Rich takes a millisecond to wrap each line, so a longer table is only padded.
 
 
 def printable(text: object) -> str:
@@ -51,26 +52,35 @@ def show_table(
 ) -> None:
     """A heading that starts with > is aligned right."""
     from rich import box
-    from rich.console import Console
+    from rich.console import Console, JustifyMethod
     from rich.table import Table
     from rich.text import Text
 
     console = Console(stderr=to_stderr, highlight=False)
     if not console.is_terminal:
         console.width = 400
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for heading in headings:
-        table.add_column(
-            Text(printable(heading.removeprefix(">"))),
-            justify="right" if heading.startswith(">") else "left",
-            overflow="fold",
-        )
-    for row in rows:
-        table.add_row(*(Text(printable(cell)) for cell in row))
     console.print(Text(("\n" if after_another else "") + printable(title), style="bold"))
-    console.print(table)
+    headings, lines = list(map(printable, headings)), [list(map(printable, row)) for row in rows]
+    if len(lines) > MOST_WRAPPED_LINES:
+        console.out("\n".join(_padded(headings, lines)))
+    else:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for heading in headings:
+            justify: JustifyMethod = "right" if heading.startswith(">") else "left"
+            table.add_column(Text(heading.removeprefix(">")), justify=justify, overflow="fold")
+        for line in lines:
+            table.add_row(*map(Text, line))
+        console.print(table)
     for footnote in footnotes:
         console.print(Text(printable(footnote), style="dim"))
+
+
+def _padded(headings: list[str], lines: list[list[str]]) -> Iterator[str]:
+    lines = [[heading.removeprefix(">") for heading in headings], *lines]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    pads = [str.rjust if heading.startswith(">") else str.ljust for heading in headings]
+    for line in lines:
+        yield "   ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=True)).rstrip()
 
 
 @dataclass

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 from msgspec import structs
 from typer import Argument, Option
 
-from tabfill.errors import UsageError, quoted, unknown_name
+from tabfill.errors import UsageError, quoted
 from tabfill.evaluation import MECHANISMS
 from tabfill.model.methods.registry import METHODS
 from tabfill.model.runtime.devices import Runtime
@@ -197,15 +197,6 @@ class HidingFlags:
 
     def rates(self) -> tuple[float, ...]:
         return number_list("--rate", self.rate, 0, 1)
-
-    def chosen_mechanism(self) -> str | None:
-        if self.mechanism is None:
-            return None
-        if self.like is not None:
-            raise UsageError("--like stands in for --mechanism; give one of them")
-        if self.mechanism.lower() not in MECHANISMS:
-            raise unknown_name("mechanism", self.mechanism, MECHANISMS)
-        return self.mechanism.lower()
 
 
 @dataclass

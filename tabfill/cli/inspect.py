@@ -40,7 +40,7 @@ def inspect(
         else:
             table = open_table(source, options)
             profiled = steps.profile_input(table, options, wishes, seed)
-            document, trust, footnotes = describe_table(profiled.profile, table.batches()), {}, []
+            document, trust, footnotes = describe_table(profiled, table.batches()), {}, []
             keyed = profiled.keyed
             document["context"] = describe_context(keyed.keys if keyed else None, bool(keyed and keyed.looks_ahead))
             title = f"{document['rows']:,} rows, {len(document['columns']):,} columns"

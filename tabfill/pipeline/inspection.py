@@ -11,14 +11,17 @@ from tabfill.columns.schema import Schema
 from tabfill.context.description import describe_model_context
 from tabfill.errors import listed
 from tabfill.options import Reading
+from tabfill.pipeline.profile import Profiled
 from tabfill.pipeline.report import is_padding, sentinel_warnings
 from tabfill.pipeline.rule_notes import rule_notes
 from tabfill.pipeline.trust import Trust, model_trust
 from tabfill.tables.batches import Batch
 
 
-def describe_table(profile: Profile, batches: Iterable[Batch]) -> dict[str, Any]:
-    schema = profile.schema
+def describe_table(profiled: Profiled, batches: Iterable[Batch]) -> dict[str, Any]:
+    profile, schema = profiled.profile, profiled.profile.schema
+    if len(profiled.values) == profile.rows and not (profile.filled_down or profile.modelling.constants):
+        return _describe(profile, _sampled_holes(profile))
     reader, missing = SchemaReader(schema, schema.names, Reading(), profile.reading, {}), dict.fromkeys(schema.names, 0)
     for rows in (batch.rows() for batch in batches):
         for column, count in zip(schema.used, reader.read(rows).holes.sum(axis=0).tolist(), strict=True):
@@ -31,8 +34,7 @@ def describe_table(profile: Profile, batches: Iterable[Batch]) -> dict[str, Any]
 def describe_model(manifest: Manifest) -> dict[str, Any]:
     profile, training = manifest.profile, manifest.training
     used = [column.name for column in profile.schema.used]
-    missing = {name: round(share * profile.rows) for name, share in profile.hole_shares.items()}
-    document = _describe(profile, missing)
+    document = _describe(profile, _sampled_holes(profile))
     errors = dict(zip(used, training.errors, strict=True))
     trusts = dict(zip(used, model_trust(manifest), strict=True))
     for column in document["columns"]:
@@ -41,6 +43,10 @@ def describe_model(manifest: Manifest) -> dict[str, Any]:
     model = {"method": profile.modelling.method, "effort": profile.modelling.effort, "seed": training.seed}
     document["context"] = describe_model_context(manifest.context)
     return {"format_version": manifest.format_version, **model, "settings": training.settings, **document}
+
+
+def _sampled_holes(profile: Profile) -> dict[str, int]:
+    return {name: round(share * profile.rows) for name, share in profile.hole_shares.items()}
 
 
 def _describe(profile: Profile, missing: dict[str, int]) -> dict[str, Any]:

@@ -34,7 +34,7 @@ def candidates(reader: SchemaReader, rows: Rows, grid: Grid, named: list[str]) -
 
 
 def key_cells(reader: SchemaReader, rows: Rows, grid: Grid, name: str) -> KeyCells:
-    place = next((place for place, column in enumerate(reader.columns) if column.name == name), None)
+    place = reader.places.get(name)
     source = match_column(name, reader.others) if place is None else reader.sources[place]
     if source is None and name not in reader.constants:
         raise TabfillError(f"the model needs {quoted(name)} to tell which rows belong together, and the input lacks it")
