@@ -61,7 +61,7 @@ class Profile(Struct, frozen=True):
     """None if the model's fills are written as it gives them."""
     filled_down: tuple[str, ...]
     numbered_keys: tuple[str, ...] = ()
-    """The columns of numbers that say when a row was or whose it is. A guess would make it another row."""
+    """The numbers that say when a row was, whose it is or what it weighs. A guess would make it another row."""
     seasonal: tuple[int, ...] = ()
     """The used columns that tell the time of a year of which the table has only a part."""
     usual: Usual | None = None

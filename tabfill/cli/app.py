@@ -20,7 +20,10 @@ from tabfill.cli.mask import mask
 from tabfill.errors import TabfillError
 
 app = typer.Typer(
-    name="tabfill", cls=Group, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120}
+    name="tabfill",
+    cls=Group,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 for command in (impute, fit, evaluate, mask, inspect):
     app.command(cls=Command)(with_flag_groups(command))

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+import numpy as np
 from msgspec import structs
 
 from tabfill.checkpoint.archive import damaged
 from tabfill.checkpoint.manifest import FORMAT_VERSION, Accuracy, FittedModel, Manifest, Training
 from tabfill.errors import TabfillError
-from tabfill.model.layout import Matrix, choose_knot_count
+from tabfill.model.layout import Indices, Matrix, choose_knot_count
 from tabfill.model.methods.registry import find_method
 from tabfill.model.runtime.devices import Runtime
 from tabfill.pipeline.accuracy import measure_accuracy
@@ -34,14 +35,16 @@ def fit_model(profiled: Profiled, seed: int, runtime: Runtime, progress: Progres
 
     progress(0)
 
-    def fit_rows(matrix: Matrix) -> Trained:
+    def fit_rows(matrix: Matrix, rows: Indices | slice) -> Trained:
+        """`rows` are the matrix's, in the sample."""
+        weights = None if profiled.weights is None else profiled.weights[rows].astype(np.float32)
         layout = encoding.layout(choose_knot_count(matrix[:, : encoding.numbers]))
         return fit_ensemble(
-            modelling.method, modelling.effort, modelling.settings, matrix, layout, seed, runtime, progress
+            modelling.method, modelling.effort, modelling.settings, matrix, layout, seed, runtime, progress, weights
         )
 
     if profiled.keyed is None:
-        trained = fit_rows(encoding.matrix(profiled.values, profiled.words))
+        trained = fit_rows(encoding.matrix(profiled.values, profiled.words), slice(None))
         context, arrays, in_series = None, dict[str, Matrix](), None
     else:
         from tabfill.pipeline.series.fit import fit_with_context

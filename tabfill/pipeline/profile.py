@@ -18,6 +18,7 @@ from tabfill.options import Modelling, Reading, find_column, find_columns
 from tabfill.pipeline.given import GivenFills, find_block_labels
 from tabfill.pipeline.series.choosing import Keyed, Reread, choose, search
 from tabfill.pipeline.series.seasons import seasonal_columns
+from tabfill.pipeline.weights import row_weights
 from tabfill.tables.batches import Rows
 
 
@@ -31,6 +32,8 @@ class Profiled(NamedTuple):
     """Decisions that the user should hear of."""
     keyed: Keyed | None
     """None if each row is to be filled alone."""
+    weights: Values | None = None
+    """Of the sample's rows."""
 
 
 def profile_table(
@@ -53,7 +56,9 @@ def profile_table(
     values = inliers(used, learned.grid.values)
     parse_stated(modelling, used)
     schema = structs.replace(learned.schema, structural=find_structural_holes(used, values, learned.grid.holes, label))
-    vocabularies = learn_vocabularies(SchemaReader(schema, names, Reading(), reading, {}), sample, values)
+    reader = SchemaReader(schema, names, Reading(), reading, {})
+    weights = None if modelling.weights is None else row_weights(reader, sample, modelling.weights)
+    vocabularies = learn_vocabularies(reader, sample, values)
     schema = structs.replace(schema, vocabularies=vocabularies)
     words = SchemaReader(schema, names, Reading(), reading, {}).words(sample)
     relations, constraints = find_rules(used, values, label, learned.traits)
@@ -61,5 +66,6 @@ def profile_table(
     found, places, traits = search(profile, sample, learned.grid, values)
     profile = structs.replace(profile, seasonal=seasonal_columns(schema.used, found))
     keyed = choose(profile, found, places, traits, reread)
-    keys = (column.name for column in used if keyed and column.name in keyed.keys.names and column.scale_name)
-    return Profiled(structs.replace(profile, numbered_keys=tuple(keys)), values, words, learned.notes, keyed)
+    keys = [column.name for column in used if keyed and column.name in keyed.keys.names and column.scale_name]
+    keys += [] if modelling.weights is None else [find_column(modelling.weights, names)]
+    return Profiled(structs.replace(profile, numbered_keys=tuple(keys)), values, words, learned.notes, keyed, weights)

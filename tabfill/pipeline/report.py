@@ -20,7 +20,7 @@ REASONS = {
     "no_evidence": "the model does not know these rows' variable (fit on a file that has it)",
     "no_label_above": "no row above has a label to fill down",
     "date": "dates and times (--fill-all fills them)",
-    "key": "it says what a row is of, or when it was (--fill-all fills them)",
+    "key": "it says what a row is of, when it was or what it weighs (--fill-all fills them)",
     "ambiguous_date": "dates whose day and month are unclear (--date-format and --fill-all fill them)",
     "text": "ids and text are never invented (--type COL=continuous or COL=categorical fills them)",
     "other_type": "nested, binary and duration columns only pass through",

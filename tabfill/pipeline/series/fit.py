@@ -44,7 +44,7 @@ def fit_with_context(
     sample: Values,
     sample_words: Values,
     keyed: Keyed,
-    fit_rows: Callable[[Matrix], Trained],
+    fit_rows: Callable[[Matrix, Indices | slice], Trained],
     seed: int,
     runtime: Runtime,
 ) -> Fitted:
@@ -74,13 +74,17 @@ def fit_with_context(
     )
     held, latest = hiding.held_out(groups, steps, rng)
     stretch, effort = lay_out(design, groups, steps, matrix), profile.modelling.effort
+
+    def fit_sample() -> Trained:
+        return fit_rows(encoding.matrix(sample, sample_words), slice(None))
+
     with in_background(partial(fitting.train, design, stretch, held, effort, rng), runtime.workers > 1) as result:
         # The rows' own model must not have seen the rows on which it is weighed against the others.
-        trained = fit_rows(
-            encoding.matrix(sample, sample_words)
-            if keyed.gather
-            else np.vstack([matrix[~held], encoding.matrix(others, words[spare])])
-        )
+        if keyed.gather:
+            trained = fit_sample()
+        else:
+            unheld = np.vstack([matrix[~held], encoding.matrix(others, words[spare])])
+            trained = fit_rows(unheld, np.concatenate([rows[~held], spare]))
         parts = result()
     model, errors, gain, held_out = weigh(
         design,
@@ -93,7 +97,7 @@ def fit_with_context(
     is_clear = gain >= CLEAR_GAIN or (held.sum() < FEW_HELD_OUT and keyed.gain >= STRONG_QUICK_GAIN)
     has_exact_fills = bool(keyed.traits) or _has_holed_constant(profile, habits)
     if profile.modelling.context == "auto" and not is_clear and not has_exact_fills:
-        return Fitted(trained if keyed.gather else fit_rows(encoding.matrix(sample, sample_words)), None, {})
+        return Fitted(trained if keyed.gather else fit_sample(), None, {})
     together = [errors.get(column) if column in columns else pair for column, pair in enumerate(trained.errors)]
     return Fitted(
         trained._replace(errors=together), Context(keys, grid, habits, design, keyed.traits), to_arrays(model), held_out
