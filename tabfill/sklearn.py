@@ -42,7 +42,8 @@ class Imputer(FitOptions, OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         frame, runtime = self._frame(X), Runtime(options.device, options.threads)
         profiled = profile_frame(frame, reading_of(options), modelling_of(options), options.seed)
         schema, self.imputer_ = profiled.profile.schema, None
-        if any(column.name != schema.label for column in schema.used):
+        has_given_fills = profiled.profile.filled_down or options.constants
+        if has_given_fills or any(column.name != schema.label for column in schema.used):
             self.imputer_ = api.Imputer(fit_model(profiled, options.seed, runtime), runtime, notes=profiled.notes)
         self.fallbacks_ = learn_fallbacks(frame)
         return self

@@ -67,6 +67,7 @@ def test_errors_name_the_argument(model, tonight):
         "'bounds': Expected `array`, got `int`": lambda: tabfill.fit(tonight, bounds={"area": 0}),
         "'interval'": lambda: imputer.fill(tonight, interval="0.9"),
         "'fill_all'": lambda: imputer.changes(tonight, fill_all="no"),
+        "--min-trust takes": lambda: imputer.draw(tonight, min_trust="some"),
         "'history'": lambda: imputer.fill(tonight, history="past.csv"),
         "'draws': Expected `int` >= 1": lambda: imputer.draw(tonight, 0),
         "'path'": lambda: imputer.save(3),

@@ -56,14 +56,14 @@ def test_a_row_is_filled_as_it_is_alone(fitted):
 def test_other_rows_are_used_only_if_asked():
     blocks = pl.DataFrame({"region": [name if not row else None for name in "abcdef" for row in range(5)]})
     assert set(Imputer().fit_transform(blocks)[1::5, 0]) == {"missing"}
-    assert "".join(Imputer(fill_down="region").fit_transform(blocks)[1::5, 0]) == "abcdef"
+    assert "".join(Imputer(fill_down="region", settings=QUICK).fit_transform(blocks)[1::5, 0]) == "abcdef"
 
 
 @pytest.mark.parametrize(
     ("holed", "filled"),
     [
         (np.array([[np.nan]]), [[0]]),
-        (np.array([[2], [np.nan]], np.float32), [[2], [2]]),
+        (np.array([[np.nan, np.nan]], np.float32), [[0, 0]]),
         ([["a", 1], ["a", 1], [np.nan, None]], [["a", 1]] * 3),
     ],
 )

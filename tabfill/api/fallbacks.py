@@ -1,6 +1,7 @@
 """Constants for the holes that a model leaves, where a later step can take none. Frames are of Polars or pandas."""
 
 import sys
+from numbers import Real
 from typing import Any
 
 import polars as pl
@@ -56,11 +57,11 @@ def _fill_pandas(column: Any, value: Any) -> Any:
     if len(known) and isinstance(known.iloc[0], str) != isinstance(value, str):
         # The column was empty at fit, so its type was a guess.
         value = 0 if isinstance(value, str) else MISSING
-    if column.dtype == "category" and value not in column.cat.categories:
-        column = column.cat.add_categories([value])
+    if column.dtype == "category":
+        return column.cat.add_categories([] if value in column.cat.categories else [value]).fillna(value)
     if column.dtype.kind in "mM" and isinstance(value, int):
         value = sys.modules["pandas"].array([value], column.dtype)[0]
-    try:
-        return column.fillna(value)
-    except (TypeError, ValueError):
-        return column.astype(object).fillna(value).infer_objects()
+    filled = column.astype(object).mask(column.isna(), value)
+    # So is the type of a column that is empty now, unless it is a float that suits the value.
+    keeps_type = len(known) or (column.dtype.kind == "f" and isinstance(value, Real))
+    return filled.astype(column.dtype) if keeps_type else filled.infer_objects()

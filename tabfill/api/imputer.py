@@ -52,12 +52,12 @@ class Imputer:
         flags: bool = False,
         interval: float | None = None,
         min_confidence: float | None = None,
+        min_trust: str | None = None,
         history: DataFrame | None = None,
     ) -> Frame:
         """A copy of a Polars, Arrow or pandas table with its holes filled. The options are those of `impute`."""
-        rows, filler = self._filler(
-            frame, Filling(as_tuple(columns), fill_all, flags, interval, min_confidence), history
-        )
+        filling = Filling(as_tuple(columns), fill_all, flags, interval, min_confidence, min_trust)
+        rows, filler = self._filler(frame, filling, history)
         return edit_frame(frame, join_edits(rows, filler.fill))
 
     @checked
@@ -69,11 +69,14 @@ class Imputer:
         fill_all: bool = False,
         interval: float | None = None,
         min_confidence: float | None = None,
+        min_trust: str | None = None,
         history: DataFrame | None = None,
     ) -> Frame:
         """A line for each hole that `fill` would fill or leave, as `impute --changes` writes them."""
         parts: list[pl.DataFrame] = []
-        filling = Filling(as_tuple(columns), fill_all, interval=interval, min_confidence=min_confidence)
+        filling = Filling(
+            as_tuple(columns), fill_all, interval=interval, min_confidence=min_confidence, min_trust=min_trust
+        )
         rows, filler = self._filler(frame, filling, history, [lambda batch: parts.append(batch.changes)])
         for batch in _batches(rows):
             filler.fill(batch)
@@ -90,10 +93,11 @@ class Imputer:
         columns: Names = (),
         fill_all: bool = False,
         flags: bool = False,
+        min_trust: str | None = None,
         history: DataFrame | None = None,
     ) -> Frame:
         """Completed copies with plausible random values, one under another, with `.imp` and `.id` first."""
-        rows, filler = self._filler(frame, Filling(as_tuple(columns), fill_all, flags), history)
+        rows, filler = self._filler(frame, Filling(as_tuple(columns), fill_all, flags, min_trust=min_trust), history)
         filler.refuse_clashes(list(DRAW_COLUMNS))
         numbers = range(0 if include_original else 1, draws + 1)
         return stack_frames(
