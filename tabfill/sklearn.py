@@ -18,7 +18,6 @@ from tabfill.model.runtime.devices import Runtime
 from tabfill.options import as_tuple
 from tabfill.pipeline.fit import fit_model
 from tabfill.tables.batches import frame_of, unique_names
-from tabfill.tables.frames import to_polars
 from tabfill.tables.matrices import edit_matrix, frame_from_matrix, matrix_from_frame
 
 
@@ -56,7 +55,7 @@ class Imputer(FitOptions, OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         # scikit-learn would make its frame from an array, and so lose the columns' types.
         wanted = getattr(self, "_sklearn_output_config", {}).get("transform", get_config()["transform_output"])
         if wanted == "polars":
-            return to_polars(filled)
+            return pl.DataFrame(filled)
         if wanted == "pandas":
             return filled.to_pandas() if isinstance(filled, pl.DataFrame) else filled
         return edit_matrix(X, frame, filled) if isinstance(X, np.ndarray) else matrix_from_frame(filled)
@@ -87,6 +86,6 @@ class Imputer(FitOptions, OneToOneFeatureMixin, TransformerMixin, BaseEstimator)
         """Of pandas or else Polars, with the names that the model knows."""
         if hasattr(X, "iloc"):
             return X.set_axis(self._names, axis=1)
-        table = frame_from_matrix(X) if isinstance(X, np.ndarray) else to_polars(X)
+        table = frame_from_matrix(X) if isinstance(X, np.ndarray) else pl.DataFrame(X)
         columns = (column.fill_nan(None) if column.dtype.is_float() else column for column in table)
         return frame_of(column.rename(name) for name, column in zip(self._names, columns, strict=True))

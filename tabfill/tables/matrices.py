@@ -1,6 +1,7 @@
 """Between two-dimensional NumPy arrays and frames."""
 
 import sys
+from datetime import date
 from numbers import Real
 from typing import Any
 
@@ -22,6 +23,9 @@ def frame_from_matrix(matrix: NDArray[Any]) -> pl.DataFrame:
 def _from_objects(column: NDArray[Any]) -> pl.Series:
     pandas_hole = getattr(sys.modules.get("pandas"), "NA", None)
     cells = [None if cell is pandas_hole or cell != cell else cell for cell in column]
+    kinds = {type(cell) for cell in cells if cell is not None}
+    if len(kinds) == 1 and issubclass(kinds.pop(), bool | date):
+        return pl.Series(cells)
     if all(isinstance(cell, Real | None) for cell in cells):
         return pl.Series([None if cell is None else float(cell) for cell in cells], dtype=pl.Float64)
     return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
@@ -32,7 +36,7 @@ def edit_matrix(matrix: NDArray[Any], before: pl.DataFrame, after: pl.DataFrame)
     result = matrix.astype(matrix.dtype if _holds_numbers(before) and _holds_numbers(after) else object)
     for place, (old, new) in enumerate(zip(before, after, strict=True)):
         changed = old.ne_missing(new) if old.dtype == new.dtype else old.is_null()
-        result[changed.to_numpy(), place] = new.filter(changed).to_numpy()
+        result[changed.to_numpy(), place] = new.filter(changed).to_list()
     return result
 
 
