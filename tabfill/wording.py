@@ -26,15 +26,6 @@ def duration(seconds: float) -> str:
     return f"{rough(seconds / _SECONDS[unit])} {unit}"
 
 
-def verdict(ratio: float | None) -> str:
-    """In a word, what a fill's error is worth as a share of the mean's or the mode's."""
-    if ratio is None:
-        return "not measured"
-    return next(
-        (word for most, word in ((0.4, "high"), (0.75, "fair"), (UNPREDICTABLE, "low")) if ratio <= most), "none"
-    )
-
-
 def some(entries: list[str], limit: int = 6, joint: str = ", ") -> str:
     return joint.join(entries[:limit]) + (f" and {len(entries) - limit} more" if len(entries) > limit else "")
 

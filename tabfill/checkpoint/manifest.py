@@ -4,9 +4,11 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
+from tabfill.columns.base import Values
 from tabfill.columns.long import LongColumn
 from tabfill.columns.rules.lookups import Lookup
 from tabfill.columns.rules.relations import Constraints, Relation
+from tabfill.columns.scales import Logarithmic
 from tabfill.columns.schema import Schema
 from tabfill.context.description import Context
 from tabfill.context.keys import Keys
@@ -30,6 +32,14 @@ class UsualColumn(Struct, frozen=True, omit_defaults=True):
     smallest: Size = 0.0
     """The size of its smallest value other than zero."""
     rises: bool = False
+    """It never falls, as a meter does."""
+    softness: Size = 0.0
+    """Of the logarithm on which it is compared, if it is skewed."""
+    centre: float = 0.0
+    scale: Annotated[float, Meta(gt=0)] = 1.0
+
+    def to_scale(self, values: Values) -> Values:
+        return Logarithmic(self.softness).forward(values) if self.softness else values
 
 
 class Usual(Struct, frozen=True):

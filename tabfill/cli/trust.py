@@ -6,8 +6,8 @@ from tabfill.checkpoint.manifest import Manifest
 from tabfill.cli.display import show_table
 from tabfill.context.description import describe_model_context
 from tabfill.errors import listed
-from tabfill.pipeline import trust as trusts
 from tabfill.pipeline.report import Report
+from tabfill.pipeline.trust import Trust, model_trust
 
 MOST_LINES = 25
 FOOTNOTE = (
@@ -16,11 +16,8 @@ FOOTNOTE = (
 HEADINGS = (">typical error", "simple fill", "trust")
 
 
-def trust_cells(trust: trusts.Trust) -> tuple[str, str, str]:
+def _cells(trust: Trust) -> tuple[str, str, str]:
     return trust.typical_error, trust.simple_error, trust.level
-
-
-EXACT, UNMEASURED = trust_cells(trusts.EXACT), trust_cells(trusts.Trust())
 
 
 def context_lines(context: dict[str, Any]) -> list[str]:
@@ -36,14 +33,14 @@ def context_lines(context: dict[str, Any]) -> list[str]:
 
 def column_trust(manifest: Manifest) -> dict[str, tuple[str, str, str]]:
     used = manifest.profile.schema.used
-    return {column.name: trust_cells(trust) for column, trust in zip(used, trusts.model_trust(manifest), strict=True)}
+    return {column.name: _cells(trust) for column, trust in zip(used, model_trust(manifest), strict=True)}
 
 
 def show_fills(report: Report) -> None:
     filled = sorted((tally for tally in report.columns if tally.filled), key=lambda tally: -tally.filled)
     done, holes = sum(tally.filled for tally in filled), sum(tally.missing for tally in report.columns)
     title = f"Filled {done:,} of {holes:,} holes in {report.rows:,} rows"
-    lines = [(tally.name, f"{tally.filled:,}", *trust_cells(tally.trust)) for tally in filled[:MOST_LINES]]
+    lines = [(tally.name, f"{tally.filled:,}", *_cells(tally.trust)) for tally in filled[:MOST_LINES]]
     exact = sum(tally.exact for tally in filled)
     notes = context_lines(report.context)
     if len(filled) > MOST_LINES:

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from tabfill.model.training.scoring import HeldOut
 
 FEWEST_CELLS = 5
-YEARS = (1000, 2200)
+TIMES = ((1000, 2200), (9e8, 2.2e9), (9e11, 2.2e12))
+"""Whole numbers that all lie in such a range are years, or Unix time in seconds or milliseconds."""
 COORDINATES = {"lat", "latitude", "lon", "lng", "longitude"}
 
 
@@ -109,5 +110,5 @@ def _is_amount(column: UsedColumn) -> bool:
     """Whether it counts from a natural zero. A year that is off by 1% is not close."""
     if not isinstance(column, NumberColumn) or column.scale_name != "linear" or column.low < 0:
         return False
-    is_year = not column.places and YEARS[0] <= column.low and column.high <= YEARS[1]
-    return not is_year and not COORDINATES & set(name_words(column.name))
+    is_time = not column.places and any(low <= column.low and column.high <= high for low, high in TIMES)
+    return not is_time and not COORDINATES & set(name_words(column.name))

@@ -14,11 +14,11 @@ from tabfill.columns.reader import SchemaReader
 from tabfill.columns.rules.stated import Stated
 from tabfill.columns.schema import AnyUsedColumn, Grid
 from tabfill.options import match_column
+from tabfill.pipeline.drift.watch import Watch
 from tabfill.pipeline.plan import Plan
 from tabfill.pipeline.report import REASONS, Report, Sighting, Tally
 from tabfill.pipeline.rule_notes import all_conditions
 from tabfill.pipeline.trust import Trust
-from tabfill.pipeline.watch import Watch
 from tabfill.tables.batches import Edits, Flags, Rows
 
 

@@ -13,9 +13,9 @@ from tabfill.model.layout import Indices, Matrix, choose_knot_count
 from tabfill.model.methods.registry import find_method
 from tabfill.model.runtime.devices import Runtime
 from tabfill.pipeline.accuracy import measure_accuracy
+from tabfill.pipeline.drift.usual import learn_usual
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.profile import Profiled
-from tabfill.pipeline.usual import learn_usual
 
 if TYPE_CHECKING:
     from tabfill.model.prediction.ensemble import Ensemble

@@ -6,9 +6,9 @@ from typing import Any
 
 from tabfill.context.description import describe_model_context
 from tabfill.errors import quoted
+from tabfill.pipeline.drift.usual import MOSTLY_EMPTY
+from tabfill.pipeline.drift.watch import Finding, Watch
 from tabfill.pipeline.trust import EXACT, Trust
-from tabfill.pipeline.usual import MOSTLY_EMPTY
-from tabfill.pipeline.watch import Finding, Watch
 from tabfill.tables.batches import is_nameless
 from tabfill.tables.copied import CopiedLines
 from tabfill.wording import counted, some

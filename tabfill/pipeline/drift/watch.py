@@ -12,13 +12,14 @@ from tabfill.columns.reader import SchemaReader
 from tabfill.columns.schema import Grid
 from tabfill.context.keys import Places
 from tabfill.options import match_column
+from tabfill.pipeline.drift.shift import Shift, find_shift
+from tabfill.pipeline.drift.usual import by_group_and_time, run_lengths
 from tabfill.pipeline.series.reading import read_places
-from tabfill.pipeline.usual import by_group_and_time, has_one_scale, run_lengths, z_scores
 from tabfill.tables.batches import Rows
 from tabfill.wording import counted
 
 FEWEST_CELLS = 5
-MARGIN, FAR_MARGIN, FAR_SHARE = 0.1, 0.5, 0.05
+MARGIN, FAR_MARGIN, FAR_SHARE = 0.2, 0.5, 0.05
 """In fitted ranges. A hot week passes the range by a little, and a change of units by a lot or for good."""
 TINY = 0.2
 """Of the smallest value at fit, other than zero. A range that starts at zero would hide kilos given as tonnes."""
@@ -27,9 +28,8 @@ METER_REACH = 100
 SHORTEST_STUCK, STUCK_RUNS, ORDINARY_ROWS = 10, 2, 1000
 """A stuck run is so many usual ones long. In a file of more rows it must be longer, as chance runs are."""
 ROWS_AT_ONCE = 4096
-SHIFT, RIDGE, MOST_SCORE = 8, 0.05, 10
-"""A shift is in deviations of a column given the others. The ridge keeps near copies from making these tiny."""
-MOST_ROWS_COMPARED = 2000
+MOST_GROUPS = 100
+"""So many are each checked for a shift. More are checked together."""
 
 
 class Finding(NamedTuple):
@@ -61,7 +61,7 @@ class Watch:
     def __post_init__(self) -> None:
         self._usual = usual = self.profile.usual or Usual([UsualColumn()] * len(self.reader.columns))
         self._seen = [_Seen() for _ in usual.columns]
-        self._sums, self._counts = np.zeros((2, len(usual.related), len(usual.related)))
+        self._shifts: dict[int, Shift] = {}
         present = [*self.reader.others, *self.reader.constants, *(column.name for column in self.reader.columns)]
         has_keys = usual.keys and all(match_column(name, present) for name in usual.keys.names)
         self._keys = usual.keys if has_keys else None
@@ -76,20 +76,17 @@ class Watch:
             seen.known += int(np.count_nonzero(cells == cells))
             seen.least = float(np.fmin.reduce(cells, initial=seen.least))
             seen.most = float(np.fmax.reduce(cells, initial=seen.most))
-        if self._usual.related:
-            some, columns = inliers[:: 1 + len(inliers) // MOST_ROWS_COMPARED], self.reader.columns
-            scores = np.array([z_scores(columns[place], some[:, place]) for place in self._usual.related])
-            known = (~np.isnan(scores)).astype(float)
-            self._sums += known @ np.nan_to_num(scores).clip(-MOST_SCORE, MOST_SCORE).T
-            self._counts += known @ known.T
         if self._keys:
-            self._waiting.append((read_places(self.reader, self._keys, rows, grid, rows.start), grid.values))
-            if sum(len(values) for _, values in self._waiting) >= ROWS_AT_ONCE:
-                self._measure_runs()
+            places = read_places(self.reader, self._keys, rows, grid, rows.start)
+        else:
+            places = Places(np.zeros(len(inliers), np.uint64), np.zeros(len(inliers)))
+        self._waiting.append((places, inliers))
+        if sum(len(values) for _, values in self._waiting) >= ROWS_AT_ONCE:
+            self._check_waiting()
 
     def findings(self) -> dict[str, dict[str, Finding]]:
         """By the column's name in the file, and by kind."""
-        self._measure_runs()
+        self._check_waiting()
         found: dict[int, dict[str, Finding]] = {place: {} for place in range(len(self._seen))}
         keys = self._usual.keys.names if self._usual.keys else []
         for place, (seen, usual) in enumerate(zip(self._seen, self._usual.columns, strict=True)):
@@ -101,25 +98,31 @@ class Watch:
                 found[place]["out_of_range"] = Finding(seen.outside, words)
             if cells := self._stuck_cells(seen, usual):
                 found[place]["stuck"] = Finding(cells, f"is stuck at one value for {cells:,} rows")
-        if shifted := self._shifted([not found[place] for place in self._usual.related]):
-            place, side = shifted
-            words = f"is far {side} than the other columns suggest"
-            found[place]["shifted"] = Finding(self._seen[place].known, words)
+        # A column that is plainly wrong makes the others look shifted.
+        if not any(found[place] for place in self._usual.related):
+            for place, side, cells in self._shifts.values():
+                found[place]["shifted"] = Finding(cells, f"is far {side} than the other columns suggest")
         return {name: found[place] for place, name in enumerate(self.reader.sources) if name is not None}
 
-    def _measure_runs(self) -> None:
+    def _check_waiting(self) -> None:
         """A few thousand rows at a time, so that memory stays flat however many groups there are."""
         if not self._waiting:
             return
         parts, tables = zip(*self._waiting, strict=True)
         places, self._waiting = Places(*map(np.concatenate, zip(*parts, strict=True))), []
-        rows = by_group_and_time(places)
-        groups = places.groups[rows]
-        for place, (column, seen) in enumerate(zip(self.reader.columns, self._seen, strict=True)):
-            if self._usual.columns[place].run:
-                lengths, values = run_lengths(groups, np.concatenate([table[:, place] for table in tables])[rows])
-                is_reading = ~np.isin(values, column.sentinels if isinstance(column, NumberColumn) else ())
-                seen.longest_run = int(lengths[is_reading].max(initial=seen.longest_run))
+        values = tables[0] if len(tables) == 1 else np.concatenate(tables)
+        blocks = [values]
+        if self._keys:
+            rows = by_group_and_time(places)
+            groups = places.groups[rows]
+            for place, seen in enumerate(self._seen):
+                if self._usual.columns[place].run:
+                    lengths, _ = run_lengths(groups, values[rows, place])
+                    seen.longest_run = int(lengths.max(initial=seen.longest_run))
+            if 0 < len(starts := np.flatnonzero(np.diff(groups)) + 1) < MOST_GROUPS:
+                blocks += [values[part] for part in np.split(rows, starts)]
+        for shift in filter(None, (find_shift(self._usual, block) for block in blocks)):
+            self._shifts.setdefault(shift.place, shift)
 
     def _stuck_cells(self, seen: _Seen, usual: UsualColumn) -> int:
         if usual.flat and seen.least == seen.most and seen.known >= max(SHORTEST_STUCK, STUCK_RUNS * usual.flat):
@@ -129,27 +132,6 @@ class Watch:
             return seen.longest_run
         return 0
 
-    def _shifted(self, is_sound: list[bool]) -> tuple[int, str] | None:
-        """The column whose mean is furthest from its regression on the others, if that is far.
-
-        A change of units can stay within the range: a winter's day in Fahrenheit reads like a summer's in Celsius.
-        """
-        kept = np.flatnonzero(np.array(is_sound, bool) & (self._counts.diagonal() >= FEWEST_CELLS))
-        if len(kept) < 2:
-            return None
-        pairs = np.ix_(kept, kept)
-        # Covariances from different rows need not fit together, so negative eigenvalues are dropped.
-        variances, axes = np.linalg.eigh(np.array(self._usual.covariance)[pairs])
-        precision = axes / (np.maximum(variances, 0) + RIDGE) @ axes.T
-        # Each column is set against the means of the others in the rows where it is known.
-        sums, counts = self._sums[pairs], self._counts[pairs]
-        means = np.where(counts > 0, sums / np.maximum(counts, 1), sums.diagonal() / counts.diagonal())
-        shifts = (precision * means).sum(axis=1) / np.sqrt(precision.diagonal())
-        worst = int(np.abs(shifts).argmax())
-        if abs(shifts[worst]) < SHIFT:
-            return None
-        return self._usual.related[kept[worst]], "higher" if shifts[worst] > 0 else "lower"
-
 
 def _check_range(column: NumberColumn, usual: UsualColumn, cells: Values, inliers: Values, seen: _Seen) -> None:
     ceiling = METER_REACH * abs(column.high) if usual.rises else column.high
@@ -157,8 +139,7 @@ def _check_range(column: NumberColumn, usual: UsualColumn, cells: Values, inlier
     rows = np.flatnonzero((cells < column.low) | (cells > ceiling) | is_tiny)
     if not len(rows) or column.scale_name == "circular":
         return
-    to_scale = column.to_scale if has_one_scale(column) else np.asarray
-    scaled, (low, high) = to_scale(cells[rows]), to_scale(np.array([column.low, column.high]))
+    scaled, (low, high) = usual.to_scale(cells[rows]), usual.to_scale(np.array([column.low, column.high]))
     beyond, is_outlier = np.maximum(low - scaled, scaled - high), np.isnan(inliers[rows])
     seen.outside += int(((beyond > MARGIN * (high - low)) | is_tiny[rows] | is_outlier).sum())
     seen.far += int((beyond > FAR_MARGIN * (high - low)).sum())

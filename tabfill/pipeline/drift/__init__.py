@@ -1,0 +1,1 @@
+"""How a file differs from the history that a model was fitted on."""
