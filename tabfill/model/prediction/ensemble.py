@@ -1,6 +1,7 @@
 """A trained ensemble, and how it fills and draws the wanted cells of a matrix."""
 
-from collections.abc import Callable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -11,23 +12,29 @@ import numpy as np
 from tabfill.model.fills import Belief, Fills, Refiners
 from tabfill.model.layout import Indices, Layout, Marginals, Mask, Matrix, Tree
 from tabfill.model.methods.base import Estimates, Method, shape
-from tabfill.model.prediction.distributions import COVERAGES, Bins, Calibration, Distribution, pick, temper, tilt
+from tabfill.model.prediction.distributions import COVERAGES, Bins, Calibration, Distribution, temper
+from tabfill.model.prediction.draws import draw_copy
 from tabfill.model.prediction.experts import Prediction, Weights, best_guess, combine
+from tabfill.model.prediction.surfaces import MOST_FACTORS, Surface, term_pairs
 from tabfill.model.runtime.devices import Runtime
 from tabfill.model.runtime.programs import Programs, marginal_shapes, programs_for
 from tabfill.threads import in_parallel
 
-MOST_DRAW_PASSES = 16  # Each is a forward pass, so a row with more holes draws several at once.
 SLACK = 2e-5  # An interval that ends on a frequent value must still hold it after rounding.
 OUTPUTS_PER_TASK, MOST_BLOCKS_PER_TASK = 1 << 20, 8  # Bounds the memory of each thread.
 
 
-def _tree(members: Tree, marginals: Tree, weights: Tree, calibration: Tree) -> Tree:
-    return {"members": members, "marginals": marginals, "weights": weights, "calibration": calibration}
-
-
 def _name(path: tuple[Any, ...]) -> str:
     return jax.tree_util.keystr(path, simple=True, separator="/")
+
+
+def _surface_shapes(arrays: Mapping[str, Any]) -> Iterator[Surface]:
+    for number in itertools.count():
+        if (factors := arrays.get(f"surfaces/{number}/factors")) is None:
+            return
+        count = min(factors.size // 2, MOST_FACTORS)
+        size = len(term_pairs(count)[0])
+        yield Surface(shape(dtype=np.int32), shape(count, 2, dtype=np.int32), shape(size), shape(size, size), shape())
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +44,13 @@ class Ensemble:
     marginals: Marginals
     weights: Weights
     calibration: Calibration
+    surfaces: tuple[Surface, ...] = ()
     _placed: dict[Any, tuple[Tree, Marginals]] = field(default_factory=dict, init=False, repr=False)
 
     def arrays(self) -> dict[str, Any]:
         """Everything that was learned, by name."""
-        leaves, _ = jax.tree.flatten_with_path(_tree(self.members, self.marginals, self.weights, self.calibration))
+        learned = ("members", "marginals", "weights", "calibration", "surfaces")
+        leaves, _ = jax.tree.flatten_with_path({name: getattr(self, name) for name in learned})
         return {_name(path): np.asarray(array) for path, array in leaves}
 
     @classmethod
@@ -57,13 +66,19 @@ class Ensemble:
             return array
 
         numbers, categories = layout.numbers, len(layout.sizes)
-        shapes = _tree(
-            (programs_for(method, runtime.choose_device(0)).variable_shapes,) * method.members,
-            marginal_shapes(layout),
-            Weights(shape(method.experts[0], numbers), shape(method.experts[1], categories)),
-            Calibration(shape(numbers, 2), shape(numbers, len(COVERAGES)), shape(categories), shape(numbers)),
-        )
-        return cls(method, **jax.tree.map_with_path(take, shapes))
+        shapes = {
+            "members": (programs_for(method, runtime.filling_device()).variable_shapes,) * method.members,
+            "marginals": marginal_shapes(layout),
+            "weights": Weights(shape(method.experts[0], numbers), shape(method.experts[1], categories)),
+            "calibration": Calibration(
+                shape(numbers, 2), shape(numbers, len(COVERAGES)), shape(categories), shape(numbers)
+            ),
+            "surfaces": tuple(_surface_shapes(arrays)),
+        }
+        ensemble = cls(method, **jax.tree.map_with_path(take, shapes))
+        if not all(surface.fits(layout) for surface in ensemble.surfaces):
+            raise ValueError("a response surface names an unknown column")
+        return ensemble
 
     @property
     def layout(self) -> Layout:
@@ -78,12 +93,12 @@ class Ensemble:
         confidence: bool,
         refiners: Refiners,
     ) -> Fills:
-        layout, programs = self.layout, self._programs(runtime, matrix)
+        layout = self.layout
         values = np.full_like(matrix, np.nan)
         low, high, sure = (values.copy() if asked else values[:0] for asked in (coverage, coverage, confidence))
 
         def fill_rows(chosen: Indices) -> None:
-            prediction, holes = self._predict(programs, matrix[chosen], range(len(self.members))), wanted[chosen]
+            prediction, holes = self.predict(matrix[chosen], runtime, range(len(self.members))), wanted[chosen]
             for column in np.flatnonzero(holes.any(axis=0)).tolist():
                 rows = np.flatnonzero(holes[:, column])
                 place = (chosen[rows], column)
@@ -92,78 +107,42 @@ class Ensemble:
                     guess = refiners[column](self.belief(guess, prediction, rows, column))
                 values[place] = guess
                 if column >= layout.numbers and confidence:
-                    sure[place] = self._chances(prediction, rows, column)[np.arange(len(rows)), guess.astype(np.intp)]
+                    sure[place] = self.chances(prediction, rows, column)[np.arange(len(rows)), guess.astype(np.intp)]
                 elif column < layout.numbers and coverage:
-                    distribution, stretch = self._distribution(prediction, rows, column)
+                    distribution, stretch = self.distribution(prediction, rows, column)
                     ends = distribution.central_interval(self.calibration.level(column, coverage), stretch)
                     low[place], high[place] = np.minimum(ends[0] - SLACK, guess), np.maximum(ends[1] + SLACK, guess)
 
-        self._for_rows_with_holes(wanted, programs, runtime, fill_rows)
+        self.for_rows_with_holes(wanted, runtime, fill_rows)
         return Fills(values, low, high, sure)
 
     def draw(
         self, matrix: Matrix, wanted: Mask, runtime: Runtime, seed: int, number: int, first_row: int = 0
     ) -> Matrix:
-        """Draw a row's holes one after another, each given those before it."""
-        programs, count = self._programs(runtime, matrix), len(self.members)
-        # Taking turns, several members show what is unknown. Just two would only add their own quirks.
-        members = [number % count] if count > 2 else range(count)
-        # Jumping ahead makes a cell's variate depend on its row's position, and not on how the file was cut up.
-        stream = np.random.PCG64([seed, number]).advance(first_row * matrix.shape[1])
-        uniforms = np.random.Generator(stream).random(matrix.shape).astype(np.float32)
-        drawn = matrix.copy()
-        turns = (np.cumsum(wanted, axis=1) - 1) % MOST_DRAW_PASSES
-
-        def draw_rows(chosen: Indices) -> None:
-            for turn in range(turns[chosen][wanted[chosen]].max() + 1):
-                due = wanted[chosen] & (turns[chosen] == turn)
-                active, due = chosen[due.any(axis=1)], due[due.any(axis=1)]
-                prediction = self._predict(programs, drawn[active], members)
-                for column in np.flatnonzero(due.any(axis=0)).tolist():
-                    rows = np.flatnonzero(due[:, column])
-                    cells, rng = active[rows], np.random.default_rng([seed, number, column, 1])
-                    levels, scores = uniforms[cells, column], drawn[cells, : self.layout.numbers]
-                    # The first draw is often the only one, and then it should not be tilted.
-                    levels = tilt(levels, scores, self.marginals.observed[column], rng) if number > 1 else levels
-                    drawn[cells, column] = self._draw_cells(prediction, rows, column, levels)
-
-        self._for_rows_with_holes(wanted, programs, runtime, draw_rows)
-        return np.where(wanted, drawn, np.nan)
+        return draw_copy(self, matrix, wanted, runtime, seed, number, first_row)
 
     def belief(self, guesses: Matrix, prediction: Prediction, rows: Indices, column: int) -> Belief:
         if column >= self.layout.numbers:
-            return Belief(guesses, self._chances(prediction, rows, column), guesses[:0], lambda: np.ones_like(guesses))
+            return Belief(guesses, self.chances(prediction, rows, column), guesses[:0], lambda: np.ones_like(guesses))
         chances, knots = prediction.knots[rows, column], self.marginals.knots[column]
-        return Belief(guesses, chances, knots, lambda: self._distribution(prediction, rows, column)[1])
+        return Belief(guesses, chances, knots, lambda: self.distribution(prediction, rows, column)[1])
 
-    def _draw_cells(self, prediction: Prediction, rows: Indices, column: int, uniforms: Matrix) -> Matrix:
-        if column >= self.layout.numbers:
-            return np.asarray(pick(self._chances(prediction, rows, column), uniforms)[0], np.float32)
-        distribution, stretch = self._distribution(prediction, rows, column)
-        return distribution.quantile(uniforms, stretch)
-
-    def _distribution(self, prediction: Prediction, rows: Indices, column: int) -> tuple[Distribution, Matrix]:
-        distribution = self._bins[column].distribution(prediction.means[rows, column], prediction.knots[rows, column])
+    def distribution(self, prediction: Prediction, rows: Indices, column: int) -> tuple[Distribution, Matrix]:
+        distribution = self.bins[column].distribution(prediction.means[rows, column], prediction.knots[rows, column])
         return distribution, distribution.stretches(self.calibration.spreads[column])
 
-    def _chances(self, prediction: Prediction, rows: Indices, column: int) -> Matrix:
+    def chances(self, prediction: Prediction, rows: Indices, column: int) -> Matrix:
         power = self.calibration.powers[column - self.layout.numbers]
         return temper(prediction.classes[rows, self.layout.span(column)], power)
 
     @cached_property
-    def _bins(self) -> list[Bins]:
+    def bins(self) -> list[Bins]:
         return [Bins(self.marginals, column, origin) for column, origin in enumerate(self.calibration.origins)]
 
-    def _programs(self, runtime: Runtime, matrix: Matrix) -> Programs:
-        # One device serves every batch, since two would round differently.
-        if self._placed and runtime.device == "auto":
-            return programs_for(self.method, next(iter(self._placed)))
-        device = runtime.choose_device(matrix.size)
-        if device not in self._placed:
-            self._placed[device] = jax.device_put((self.members, self.marginals), device)
-        return programs_for(self.method, device)
-
-    def _predict(self, programs: Programs, rows: Matrix, members: Sequence[int]) -> Prediction:
+    def predict(self, rows: Matrix, runtime: Runtime, members: Sequence[int]) -> Prediction:
+        programs = self._programs(runtime)
+        if programs.device not in self._placed:
+            self._placed[programs.device] = jax.device_put((self.members, self.marginals), programs.device)
         variables, marginals = self._placed[programs.device]
         totals = programs.predict(variables[members[0]], marginals, rows)
         for member in members[1:]:
@@ -173,9 +152,11 @@ class Ensemble:
             totals = Estimates(*(total / np.float32(len(members)) for total in totals))
         return combine(totals, self.weights, self.layout)
 
-    def _for_rows_with_holes(
-        self, wanted: Mask, programs: Programs, runtime: Runtime, work: Callable[[Indices], None]
-    ) -> None:
+    def for_rows_with_holes(self, wanted: Mask, runtime: Runtime, work: Callable[[Indices], None]) -> None:
+        programs = self._programs(runtime)
         rows, blocks = np.flatnonzero(wanted.any(axis=1)), OUTPUTS_PER_TASK // programs.block // self.layout.outputs
         size = programs.block * int(np.clip(blocks, 1, MOST_BLOCKS_PER_TASK))
         list(in_parallel(work, (rows[start : start + size] for start in range(0, len(rows), size)), runtime.workers))
+
+    def _programs(self, runtime: Runtime) -> Programs:
+        return programs_for(self.method, runtime.filling_device())

@@ -30,6 +30,10 @@ class Runtime:
             len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         )
 
+    def filling_device(self) -> Any:
+        """It does not depend on the input, since two devices would round one row differently."""
+        return self.choose_device(0)
+
     def choose_device(self, cells: int) -> Any:
         """The JAX device for a job of so many cells."""
         cpu, gpu = _start_devices()

@@ -1,6 +1,7 @@
 """Fit a model: train its members, then weigh, calibrate and score them on their held-out rows."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from tabfill.model.training.calibration import calibrate
 from tabfill.model.training.loop import Curve, Progress, train
 from tabfill.model.training.scoring import held_out_error
 from tabfill.model.training.stacking import fit_weights
+from tabfill.model.training.surfaces import find_surfaces
 from tabfill.model.training.validation import ValidationSet
 
 
@@ -56,4 +58,5 @@ def fit_ensemble(
     prediction = combine(estimates, tuned, layout)
     errors = [held_out_error(prediction, validation, column, marginals, layout) for column in range(layout.columns)]
     ensemble = Ensemble(method, variables, marginals, weights, calibration)
+    ensemble = replace(ensemble, surfaces=find_surfaces(matrix, ensemble, validation, prediction))
     return Trained(ensemble, errors, list(curves), validation, prediction)
