@@ -8,7 +8,7 @@ import polars as pl
 from msgspec import structs
 
 from tabfill.columns.base import Cells, ReadingRules, UsedColumn, Values, is_text
-from tabfill.columns.text import fold
+from tabfill.columns.text import distinct_cells, fold, fold_cell
 from tabfill.tables.markers import DOUBTFUL_MARKERS, WORD_MARKERS
 
 MOST_CATEGORIES = 10_000
@@ -68,14 +68,13 @@ class CategoryColumn(UsedColumn, frozen=True, kw_only=True, tag="category"):
     def read(self, series: pl.Series, rules: ReadingRules) -> Cells:
         is_float = series.dtype.is_float()
         text = series.fill_nan(None).cast(pl.String).str.strip_suffix(".0") if is_float else series.cast(pl.String)
-        distinct = text.drop_nulls().unique()
-        words, hole = fold(distinct), -1.0
-        known = {word: float(code) for code, word in enumerate(fold(pl.Series(self.categories)))}
+        hole = -1.0
+        known = {word: float(code) for code, word in enumerate(map(fold_cell, self.categories))}
         if series.dtype == pl.Boolean:
             known |= {str(TRUTH[word]).lower(): code for word, code in known.items() if word in TRUTH}
         known |= dict.fromkeys(rules.markers(WORD_MARKERS - set(self.kept_markers)), hole)
-        codes = pl.Series([known.get(word, np.nan) for word in words], dtype=pl.Float64)
-        values = np.array(text.replace_strict(distinct, codes, default=hole, return_dtype=pl.Float64).to_numpy())
+        spellings, places = distinct_cells(text, self.categories)
+        values = np.array([*(known.get(fold_cell(cell), np.nan) for cell in spellings), hole])[places]
         holes = values == hole
         values[holes] = np.nan
         return Cells(values, holes)
@@ -90,7 +89,7 @@ class CategoryColumn(UsedColumn, frozen=True, kw_only=True, tag="category"):
         if not self.one_spelling or not is_text(series.dtype):
             return self
         text = series.cast(pl.String)
-        if text.is_in(self.categories).any():
+        if set(text.head(10).to_list()).intersection(self.categories) or text.is_in(self.categories).any():
             return self
         spellings = dict(count_words(text).select("word", "spelling").iter_rows())
         words = fold(pl.Series(self.categories))

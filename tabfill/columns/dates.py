@@ -9,7 +9,7 @@ import polars as pl
 from msgspec import Meta, structs
 
 from tabfill.columns.base import TYPES, Cells, ReadingRules, UsedColumn, Values, is_text
-from tabfill.columns.text import marked, spread_out
+from tabfill.columns.text import marked, matches, spread_out
 from tabfill.errors import UsageError, quoted
 from tabfill.tables.markers import NUMBER_MARKERS
 
@@ -177,15 +177,17 @@ class DateColumn(UsedColumn, frozen=True, kw_only=True, tag="date"):
     def respelled(self, series: pl.Series, rules: ReadingRules) -> Self:
         if not is_text(series.dtype):
             return self
-        text = series.cast(pl.String)
-        text = text.filter(~marked(text, rules.markers(NUMBER_MARKERS)))
+        text, markers = series.cast(pl.String), rules.markers(NUMBER_MARKERS)
+        distinct = text.unique()
+        distinct = distinct.filter(~marked(distinct, markers))
         given = rules.reading.date_format
-        if given and np.isfinite(parse_dates(text, given)).any():
+        if given and np.isfinite(parse_dates(distinct, given)).any():
             return structs.replace(self, format=given)
-        if np.isfinite(parse_dates(text, self.format)).all() and not (
-            "%Y" in self.format and text.str.contains(r"^\d\d?\D\d\d?\D\d\d\b").any()
+        if np.isfinite(parse_dates(distinct, self.format)).all() and not (
+            "%Y" in self.format and matches(distinct, r"^\d\d?\D\d\d?\D\d\d\b").any()
         ):
             return self
+        text = text.filter(~marked(text, markers))
         forms = find_formats(text)
         if len(forms) > 1:
             forms = [form for form in forms if form[:2] == self.format.replace("%-", "%")[:2]]

@@ -16,7 +16,7 @@ from tabfill.columns.spelling import (
     vote_on_mark,
     with_other_mark,
 )
-from tabfill.columns.text import spread_out
+from tabfill.columns.text import matches, spread_out
 from tabfill.errors import TabfillError
 from tabfill.tables.batches import Rows
 
@@ -65,7 +65,7 @@ def settle_marks(column: NumberColumn, text: pl.Series, values: Values, is_mixed
     """
     is_outside = (values < column.low) | (values > column.high)
     rows = np.arange(len(values)) if is_mixed else np.flatnonzero(is_outside)
-    if not len(rows) or not len(rows := rows[text.gather(rows).str.contains(EITHER_WAY).fill_null(False)]):
+    if not len(rows) or not len(rows := rows[matches(text.gather(rows), EITHER_WAY)]):
         return None
     own, other = values[rows], parse_numbers(text.gather(rows), with_other_mark(column.spelling))
     own_fits, other_fits = _plausibility(column, own), _plausibility(column, other)

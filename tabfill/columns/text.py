@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
-from tabfill.tables.batches import Flags
+from tabfill.tables.batches import Flags, Positions
 
 FEW_CELLS = 300
 Listed = TypeVar("Listed", pl.Series, list[Any])
@@ -34,6 +35,16 @@ def marked(text: pl.Series, markers: list[str]) -> Flags:
     short = text.filter(text.str.strip_chars().str.len_chars() <= longest).unique()
     spellings = short.filter(fold(short).is_in(markers))
     return np.array(text.is_in(spellings.to_list()).fill_null(True).to_numpy(), bool)
+
+
+def distinct_cells(text: pl.Series, expected: Iterable[str]) -> tuple[list[str], Positions]:
+    """Distinct spellings, and each cell's place among them, or -1 for a null. Expected ones are found sooner."""
+    spellings = list(dict.fromkeys(expected))
+    places = text.cast(pl.Enum(spellings), strict=False)
+    if places.null_count() > text.null_count():
+        spellings += text.filter(places.is_null()).drop_nulls().unique().to_list()
+        places = text.cast(pl.Enum(spellings))
+    return spellings, places.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 def matches(text: pl.Series, pattern: str) -> Flags:

@@ -105,7 +105,7 @@ def _group(has_word: Flags, words: Positions) -> list[list[int]]:
     covered, sizes = np.zeros((MOST_GROUPS, has_word.shape[1]), bool), has_word.sum(axis=1)
     for word in words.tolist():
         cells = np.flatnonzero(has_word[word])
-        together = has_word[taken][:, cells].sum(axis=1)
+        together = has_word[np.array(taken, np.intp)[:, None], cells].sum(axis=1)
         if (together >= SAME_CELLS * np.maximum(sizes[taken], len(cells))).any():
             continue
         overlaps = covered[:, cells].mean(axis=1)

@@ -13,6 +13,7 @@ from tabfill.tables.batches import Flags
 from tabfill.tables.sampling import LONGEST_VALUE, STAND_IN
 
 MOST_GROUPS, MOST_WORDS = 8, 256  # Of one column.
+ROWS_AT_ONCE = 20_000  # Split into words, long text takes ten times its memory.
 NO_WORD = r"[^\s,;|()]*[\d@/\\][^\s,;|()]*"
 """The letters in a code, an e-mail address or a path."""
 
@@ -61,6 +62,10 @@ class Vocabulary(Struct, frozen=True):
 
     def codes(self, text: pl.Series) -> Values:
         """A column for each group, from `readable` cells."""
+        slices = (text.slice(start, ROWS_AT_ONCE) for start in range(0, max(1, len(text)), ROWS_AT_ONCE))
+        return np.vstack([self._codes(cells) for cells in slices])
+
+    def _codes(self, text: pl.Series) -> Values:
         places = {
             known: (index, code)
             for index, group in enumerate(self.groups)
