@@ -9,6 +9,7 @@ from typing import Any, Literal
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, PercentFormatter
 
@@ -28,7 +29,6 @@ _STYLE: Any = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "date.converter": "concise",
     "legend.frameon": False,
 }
 
@@ -102,6 +102,8 @@ def time_axis(axes: Axes, times: Values, keys: Keys) -> Any:
     """The times as that axis takes them."""
     axes.set_xlabel(short(", ".join("row" if name == ROW_ORDER else name for name in keys.time_names), 60))
     if keys.in_seconds:
+        locator = AutoDateLocator(minticks=3, maxticks=max(5, round(14 * axes.get_position().width)))  # type: ignore[no-untyped-call]
+        axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
         return times.clip(-6e10, 2e11).astype("datetime64[s]")
     axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     _plain_ticks(axes.xaxis)

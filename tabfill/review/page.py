@@ -23,7 +23,8 @@ SOURCES = {
     "typical": "given a typical value, as their person has none in any row",
 }
 TRUST_NOTE = (
-    "The typical error is how far off the fills were, on average, for known cells that were hidden from the model. "
+    "Some holes are filled exactly, by a rule or a copy. For the others, the typical error is how far off the model "
+    "was, on average, on known cells that were hidden from it. "
     "The simple fill is the best easy alternative, on the same cells. Trust is high, fair, low or none: it says how "
     "close the fills come to the truth, on the column's own scale. --min-trust leaves the weaker columns open."
 )
@@ -65,7 +66,7 @@ def render_page(digest: Digest, report: Report, profile: Profile, run: Run) -> s
             series=[
                 (title_of(key), plots.against_time(track, digest.keys, run.interval))
                 for key, track in digest.tracks.items()
-                if track.stretches and digest.keys
+                if track.worth_drawing and digest.keys
             ],
             widest=digest.widest.fills,
             least_sure=digest.least_sure.fills,
@@ -87,12 +88,13 @@ def _columns_table(report: Report) -> TextTable:
             f"{tally.missing:,}",
             percent(tally.missing / report.rows),
             f"{tally.filled:,}",
+            f"{tally.exact:,}",
             *((tally.trust.typical_error, tally.trust.simple_error, tally.trust.level) if tally.filled else [""] * 3),
         ]
         for tally in sorted(report.columns, key=lambda tally: (-tally.filled, -tally.missing))
         if tally.missing
     ]
-    headings = ["column", ">holes", ">of rows", ">filled", ">typical error", "simple fill", "trust"]
+    headings = ["column", ">holes", ">of rows", ">filled", ">exactly", ">typical error", "simple fill", "trust"]
     return _cut(TextTable("The columns with holes", headings, rows, [TRUST_NOTE]), "--summary")
 
 

@@ -39,7 +39,7 @@ def observed_and_filled(distributions: Distributions) -> str:
 
 def against_time(track: Track, keys: Keys, interval: float) -> str:
     """Some groups' stretches side by side, below the whole of the first if that is longer."""
-    stretches, count = list(track.stretches.values()), POINTS_IN_DETAIL // len(track.stretches)
+    stretches, count = track.worth_drawing, POINTS_IN_DETAIL // len(track.worth_drawing)
     has_overview = track.overview.offered > count
     figure = Figure((10.3, 3.9 if has_overview else 2.4), layout="constrained")
     grid = figure.add_gridspec(2 if has_overview else 1, len(stretches))

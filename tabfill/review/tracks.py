@@ -12,6 +12,8 @@ from tabfill.review.samples import Cells, Smallest
 from tabfill.tables.batches import Flags, Positions
 
 MOST_GROUPS, POINTS_IN_DETAIL, POINTS_IN_OVERVIEW = 3, 300, 4000
+FEWEST_POINTS = 5
+"""A shorter series shows no course for a fill to follow."""
 
 
 class Points(NamedTuple):
@@ -44,6 +46,10 @@ class Track:
         self.column, self.stretches = column, dict[int, Stretch]()
         self.overview = Smallest(POINTS_IN_OVERVIEW, (len(Points._fields),))
         """Of the first stretch's group."""
+
+    @property
+    def worth_drawing(self) -> list[Stretch]:
+        return [stretch for stretch in self.stretches.values() if stretch.nearest.offered >= FEWEST_POINTS]
 
     def add(self, batch: FilledBatch, cells: Cells, places: Places, ranks: Values, label: Callable[[int], str]) -> None:
         """`label` names the group of a row. Rows may come in any order."""

@@ -38,7 +38,7 @@ def test_the_page_tells_of_the_fills_that_are_shipped(cli, model, tonight):
     assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"} and "example.com" not in page
     assert "mail 100 the model does not know the column" in words(section("What stayed open, and why"))
     assert re.search(
-        r"price \d+ \d+% \d+ ±[\d,]+ ±[\d,]+ \(\w+\) (high|fair)", words(section("The columns with holes"))
+        r"price \d+ \d+% \d+ 0 ±[\d,]+ ±[\d,]+ \(\w+\) (high|fair)", words(section("The columns with holes"))
     )
     drawn = pictures(section("Observed against filled values"))
     assert len(drawn) == 5 and all({"observed", "filled"} <= set(texts) for texts in drawn.values())
