@@ -113,5 +113,7 @@ def _edit_pandas_column(column: Any, rows: Any, cells: pl.Series) -> Any:
         edited = edited.cat.add_categories(
             [value for value in cells.unique().sort() if value not in column.cat.categories]
         )
+    if cells.dtype == pl.Datetime and getattr(getattr(column.dtype, "pyarrow_dtype", column.dtype), "tz", None):
+        cells = cells.dt.replace_time_zone("UTC")
     edited.iloc[rows] = cells.to_list() if cells.dtype.is_temporal() else cells.to_numpy()
     return edited.infer_objects() if is_retyped else edited
