@@ -86,7 +86,7 @@ def test_detracking_zeroes_the_jacobians_diagonal_blocks():
 
     def reconstruct(row):
         passes, _ = method.detrack(row[None], jnp.arange(5)[None])
-        estimates = method.predict(variables, MARGINALS, passes, jnp.full(passes.shape, 0.3))
+        estimates = method.predict(variables, MARGINALS, passes)
         return jnp.concatenate([estimates.means[0], estimates.classes[0]], axis=1)[owners, np.arange(len(owners))]
 
     # Codes have no derivative, so their columns are differences.

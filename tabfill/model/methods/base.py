@@ -83,7 +83,6 @@ class Method(ABC):
 
     experts: ClassVar[tuple[int, int]] = (1, 1)
     """How many estimates `predict` gives of each number, and of each category."""
-    draws_from_noise: ClassVar[bool] = False
 
     @classmethod
     def configure(cls, problem: Problem, overrides: Mapping[str, object]) -> Self:
@@ -141,8 +140,8 @@ class Method(ABC):
         """Train on one batch."""
 
     @abstractmethod
-    def predict(self, variables: Tree, marginals: Marginals, rows: jax.Array, noise: jax.Array) -> Estimates:
-        """Estimate each row's unknown cells from that row alone. `noise` is uniform, one value a cell."""
+    def predict(self, variables: Tree, marginals: Marginals, rows: jax.Array) -> Estimates:
+        """Estimate each row's unknown cells from that row alone."""
 
 
 def shape(*sizes: int, dtype: Any = np.float32) -> Any:

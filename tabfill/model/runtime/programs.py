@@ -68,14 +68,14 @@ class Programs:
 
     def predictor(self) -> Callable[..., Estimates]:
         rows = shape(self.block, self.method.layout.columns)
-        return self._compile("predict", self.method.predict, lambda: [rows, rows], optimise=True)
+        return self._compile("predict", self.method.predict, lambda: [rows], optimise=True)
 
-    def predict(self, variables: Tree, marginals: Marginals, rows: Matrix, noise: Matrix | None = None) -> Estimates:
-        """Predict any number of rows. Without noise, each cell gets the median of its noise."""
+    def predict(self, variables: Tree, marginals: Marginals, rows: Matrix) -> Estimates:
+        """Predict any number of rows."""
         count, blocks = len(rows), max(1, math.ceil(len(rows) / self.block))
-        padded = np.zeros((2, blocks * self.block, rows.shape[1]), np.float32)
-        padded[0, :count], padded[1, :count] = rows, 0.5 if noise is None else noise
-        parts = (self.predictor()(variables, marginals, *block) for block in np.split(padded, blocks, axis=1))
+        padded = np.zeros((blocks * self.block, rows.shape[1]), np.float32)
+        padded[:count] = rows
+        parts = (self.predictor()(variables, marginals, block) for block in np.split(padded, blocks))
         means, knots, classes = join_estimates(parts)
         return Estimates(means[:, :count], knots[:count], classes[:, :count])
 

@@ -108,7 +108,7 @@ class Blend(Method):
         params, state = update(optimiser, variables["params"], state, gradients, batch.rate_multiplier)
         return variables | {"params": params}, state, loss
 
-    def predict(self, variables: Tree, marginals: Marginals, rows: jax.Array, noise: jax.Array) -> Estimates:
+    def predict(self, variables: Tree, marginals: Marginals, rows: jax.Array) -> Estimates:
         count = self.layout.numbers
         features, linear = self._read(variables, marginals, rows)
         means, knots, classes = self._forward(variables, marginals, features, linear, keep=None)

@@ -46,7 +46,7 @@ class Evidence(NamedTuple):
 
 
 class Heads(nn.Module):
-    """A generator's outputs. The distribution over knots serves intervals and never trains the generator."""
+    """A generator's outputs. The distribution over knots serves intervals and draws, and never trains the generator."""
 
     layout: Layout
 
@@ -195,8 +195,9 @@ class Adversarial(Method):
         params, generator_state = update(generator_optimiser, params, generator_state, slopes, batch.rate_multiplier)
         return variables | statistics | {"params": params}, (generator_state, critic, critic_state), loss
 
-    def predict(self, variables: Tree, marginals: Marginals, rows: jax.Array, noise: jax.Array) -> Estimates:
-        outputs = self.generator().apply(variables, self._features(rows, marginals, noise), False)
+    def predict(self, variables: Tree, marginals: Marginals, rows: jax.Array) -> Estimates:
+        median_noise = jnp.full(rows.shape, 0.5)
+        outputs = self.generator().apply(variables, self._features(rows, marginals, median_noise), False)
         numbers, knots, classes = self._interpret(outputs, marginals)
         if self.scaling == "minmax":
             low, span = self.bounds(marginals)
