@@ -26,6 +26,7 @@ def awkward(frame):
         empty=np.nan,
         no_words=None,
         no_dates=pd.NaT,
+        sold=pd.to_datetime(frame["price"] * 600, unit="s", utc=True).dt.tz_convert("Asia/Tokyo"),
         wait=pd.Series(pd.to_timedelta(rows, "h")).mask(holes),
         band=pd.cut(frame["area"], 3),
     )
