@@ -28,7 +28,8 @@ def real_values(values: Values, kept: Collection[float] | Values = ()) -> tuple[
     sentinels = tuple(value for value in find_sentinels(distinct, counts) if value not in kept)
     real = ~np.isin(distinct, sentinels) if sentinels else slice(None)
     low, high = _tame_range(distinct[real], counts[real])
-    return values[(low <= values) & (values <= high)], sentinels
+    is_whole = low == distinct[0] and high == distinct[-1]
+    return values if is_whole else values[(low <= values) & (values <= high)], sentinels
 
 
 def describe_amounts(
@@ -54,7 +55,7 @@ def describe_amounts(
 
 def find_period(name: str, values: Values, is_wanted: bool) -> float | None:
     """That of a direction or an hour of the day, told by the name and by values near both ends."""
-    words, low, high = set(name_words(name)), values.min(), values.max()
+    words, low, high = set(name_words(name)), float(values.min()), float(values.max())
     if is_wanted:
         return float(next((period for period in _PERIODS if high - min(low, 0) <= period), high - low + 1))
     is_round = (0 <= low <= 30 and 300 <= high <= 360) or (-180 <= low <= -150 and 150 <= high <= 180)

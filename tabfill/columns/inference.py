@@ -1,5 +1,6 @@
 """Decide what each column of a table is."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,17 +10,17 @@ import polars as pl
 from tabfill.columns import amounts, base, dates, detection, identifiers, numbers, ordinal, people
 from tabfill.columns.base import Column, ReadingRules, UnusedColumn, Values
 from tabfill.columns.categories import CategoryColumn, count_words, frequent_enough, why_marker_is_a_value
+from tabfill.columns.codes import are_mostly_rare, kind_of_numbers
 from tabfill.columns.numbers import CodeColumn, NumberColumn
 from tabfill.columns.spelling import Spelling, format_numbers, learn_spelling, parse_numbers
-from tabfill.columns.text import fold, marked, matches, spread_out
+from tabfill.columns.text import FEW_CELLS, fold, marked, matches, spread_out
 from tabfill.errors import TabfillError, UsageError, quoted
 from tabfill.limits import FEW_VALUES
 from tabfill.tables import markers
 from tabfill.tables.sampling import STAND_IN
 
-LEAST_REPEATS = 4
-"""On average, for numbers to pass for codes."""
 PACKED_DATE = "%Y%m%d"
+_PLAIN = re.compile(r"-?(0|[1-9][0-9]{0,6})(\.[0-9]+)?")
 _TYPED_DATES = {"Date": "%Y-%m-%d", "Time": "%H:%M:%S", "Datetime": "%Y-%m-%d %H:%M:%S%.f"}
 
 
@@ -64,6 +65,8 @@ class Evidence:
         if dtype.is_numeric() and self.wanted_kind != "date" and not self.order:
             return self._numbers(Spelling())
         text = series.cast(pl.String)
+        if plain := self._as_plain_numbers(text):
+            return plain
         present = text.filter(~marked(text, self.rules.markers(markers.NUMBER_MARKERS)))
         if present.is_empty() and not self.rules.keep and not (fold(text) == "none").any():
             return self._unused("empty", "empty")
@@ -76,6 +79,15 @@ class Evidence:
 
     def _unused(self, kind: str, reason: base.Reason) -> Column:
         return UnusedColumn(name=self.name, kind=kind, reason=reason)
+
+    def _as_plain_numbers(self, text: pl.Series) -> Column | None:
+        """A short cut for each column of a wide table: such cells are no markers, dates, codes or lists."""
+        reading, cells = self.rules.reading, text.to_list() if len(text) <= FEW_CELLS else [""]
+        is_told = self.wanted_kind or self.order or self.doubt or self.rules.na or reading.date_format
+        if is_told or reading.decimal == "," or not all(cell is None or _PLAIN.fullmatch(cell) for cell in cells):
+            return None
+        column = self._numbers(learn_spelling(text, Spelling(), fresh=True))
+        return None if isinstance(column, CodeColumn) else column
 
     def _as_numbers(self, present: pl.Series) -> Column | None:
         if self.wanted_kind == "date" or self.order or present.is_empty():
@@ -132,7 +144,7 @@ class Evidence:
         distinct, counts = np.unique(values, return_counts=True)
         kind = self.wanted_kind
         if kind is None and self.bounds == (None, None) and not limit:
-            kind = self._kind_of_numbers(values, distinct, counts, spelling)
+            kind = kind_of_numbers(self.name, self.series, values, distinct, counts, spelling)
         if kind == "text":
             return self._unused("text", "ids")
         banned = numbers.given_numbers(self.never, spelling)
@@ -145,23 +157,6 @@ class Evidence:
         common, places = self._common(self._category_kind(len(distinct))), numbers.usual_places(distinct)
         pooled = len(codes) < len(distinct)
         return CodeColumn(**common, spelling=spelling, places=places, values=tuple(codes.tolist()), pooled=pooled)
-
-    def _kind_of_numbers(self, values: Values, distinct: Values, counts: Any, spelling: Spelling) -> str | None:
-        name, is_code = self.name, identifiers.names_a_code(self.name)
-        are_whole = (distinct == distinct.round()).all() and (is_code or not spelling.exponent)
-        are_too_long = np.abs(distinct).max() > 2**53 and np.median(np.abs(values)) > 1e15
-        if are_whole and are_too_long and not self.series.dtype.is_float():
-            return "text"
-        if are_whole and identifiers.is_identifier(name, distinct, len(values), len(self.series)):
-            return "text"
-        if are_whole and is_code:
-            return "text" if _mostly_rare(counts) else "categorical"
-        is_pair = len(distinct) == 2 and distinct[1] - distinct[0] <= 2
-        if are_whole and is_pair and (len(values) >= 10 or distinct.tolist() == [0, 1]):
-            return "binary"
-        do_repeat = len(distinct) <= len(values) / LEAST_REPEATS and not _mostly_rare(counts)
-        is_plain = distinct[0] >= 0 and not (spelling.prefix or spelling.suffix)
-        return "categorical" if do_repeat and is_plain and identifiers.names_a_classification(name) else None
 
     def _amounts(
         self, values: Values, spelling: Spelling, limit: detection.DetectionLimit | None, banned: Values
@@ -229,7 +224,7 @@ class Evidence:
         if (
             named.is_empty()
             or are_long_ids
-            or (self.wanted_kind is None and _mostly_rare(words.filter(~doubtful)["count"].to_numpy()))
+            or (self.wanted_kind is None and are_mostly_rare(words.filter(~doubtful)["count"].to_numpy()))
         ):
             return (
                 self._unused("text", "ids" if are_long_ids else "rare_values")
@@ -255,9 +250,3 @@ class Evidence:
         if self.wanted_kind == "binary" and count > 2:
             raise UsageError(f"--type: {quoted(self.name)} has {count:,} values, so it is not binary; try categorical")
         return self.wanted_kind or ("binary" if count == 2 else "categorical")
-
-
-def _mostly_rare(counts: Any) -> bool:
-    # In a handful of rows every category is rare, so there the values must hardly repeat at all.
-    many = len(counts) > 12 or len(counts) >= max(3, 0.8 * counts.sum())
-    return bool(many and counts[counts <= 2].sum() > counts.sum() / 2)

@@ -84,9 +84,7 @@ def vote_on_mark(text: pl.Series) -> MarkVotes:
     if not with_marks:
         return MarkVotes(0, 0, None)
     examples = spread_out(with_marks, 100)
-    if all(map(_POINTED.fullmatch, examples)) and sum(map(bool, map(_GROUPED.fullmatch, examples))) < 0.9 * len(
-        examples
-    ):
+    if all(map(_POINTED.fullmatch, examples)) and len(list(filter(_GROUPED.fullmatch, examples))) < 0.9 * len(examples):
         return MarkVotes(len(with_marks), 0, None)
     bodies = pl.Series(_bodies(with_marks), dtype=pl.String)
     as_point, as_comma = (matches(bodies, _body_pattern(mark)) for mark in ".,")
@@ -183,8 +181,10 @@ def learn_spelling(text: pl.Series, usual: Spelling, fresh: bool) -> Spelling:
 
 
 def count_decimals(value: float) -> int:
-    digits, _, exponent = repr(value).partition("e")
-    return max(0, len(digits.partition(".")[2].rstrip("0")) - int(exponent or 0))
+    if "e" not in (digits := repr(value)):
+        return len(digits.partition(".")[2].rstrip("0"))
+    digits, _, exponent = digits.partition("e")
+    return max(0, len(digits.partition(".")[2].rstrip("0")) - int(exponent))
 
 
 def format_numbers(values: Values, spelling: Spelling) -> pl.Series:
