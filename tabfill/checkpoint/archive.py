@@ -29,7 +29,7 @@ def write_checkpoint(model: FittedModel) -> bytes:
         archive.writestr(zipfile.ZipInfo(MANIFEST), msgspec.json.encode(manifest))
         for name, array in model.arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
-                np.save(member, np.ascontiguousarray(array), allow_pickle=False)
+                np.save(member, np.asarray(array, order="C"), allow_pickle=False)
     if buffer.tell() > MOST_BYTES:
         raise TabfillError(
             f"the model is over the limit of {MOST_BYTES >> 20} MiB; use a smaller width or fewer members"
@@ -88,7 +88,7 @@ def _read_array(content: bytes) -> Any:
     shape, by_column, dtype = np.lib.format.read_array_header_1_0(stream)
     if (
         by_column
-        or dtype not in (np.float32, np.bool_)
+        or dtype not in (np.float32, np.int32, np.bool_)
         or math.prod(shape) * dtype.itemsize != len(content) - stream.tell()
     ):
         raise ValueError("an array does not match its header")

@@ -21,7 +21,7 @@ from tabfill.wording import counted
 FEWEST_CELLS = 5
 MARGIN, FAR_MARGIN, FAR_SHARE = 0.2, 0.5, 0.05
 """In fitted ranges. A hot week passes the range by a little, and a change of units by a lot or for good."""
-TINY = 0.2
+TINY = 0.5
 """Of the smallest value at fit, other than zero. A range that starts at zero would hide kilos given as tonnes."""
 METER_REACH = 100
 """A column that never falls may grow to so many times its fitted maximum."""
@@ -142,5 +142,5 @@ def _check_range(column: NumberColumn, usual: UsualColumn, cells: Values, inlier
     scaled, (low, high) = usual.to_scale(cells[rows]), usual.to_scale(np.array([column.low, column.high]))
     beyond, is_outlier = np.maximum(low - scaled, scaled - high), np.isnan(inliers[rows])
     seen.outside += int(((beyond > MARGIN * (high - low)) | is_tiny[rows] | is_outlier).sum())
-    seen.far += int((beyond > FAR_MARGIN * (high - low)).sum())
+    seen.far += int(((beyond > FAR_MARGIN * (high - low)) | is_tiny[rows]).sum())
     seen.outliers += int(is_outlier.sum())
