@@ -49,6 +49,8 @@ def best_guesses(
 def draw(
     plan: Plan, encoding: Encoding, model: "Ensemble", runtime: Runtime, seed: int, number: int, first_row: int
 ) -> Completed:
+    from tabfill.model.prediction.draws import draw_copy
+
     wanted, matrix = plan.for_model, encoding.matrix(plan.values, plan.words)
-    drawn = model.draw(matrix, encoding.mask(wanted), runtime, seed, number, first_row)
+    drawn = draw_copy(model, matrix, encoding.mask(wanted), runtime, seed, number, first_row)
     return certain(plan, encoding.decode(drawn, wanted, plan.values))

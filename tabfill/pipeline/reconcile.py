@@ -14,6 +14,7 @@ from tabfill.columns.rules.relations import Constraints, Relation, only, solve
 from tabfill.columns.rules.stated import Stated, StatedRule
 from tabfill.columns.rules.twins import Twins
 from tabfill.columns.schema import AnyUsedColumn
+from tabfill.model.variates import row_uniforms
 from tabfill.options import Filling
 from tabfill.pipeline.plan import Plan, inapplicable_cells
 from tabfill.pipeline.predict import Completed
@@ -31,9 +32,7 @@ class Drawing(NamedTuple):
     first_row: int
 
     def uniforms(self, shape: tuple[int, ...]) -> Values:
-        """They depend on a row's position, and not on how the file was cut up."""
-        stream = np.random.PCG64([self.seed, self.number, 2]).advance(self.first_row * shape[1])
-        return np.random.Generator(stream).random(shape)
+        return row_uniforms([self.seed, self.number, 2], self.first_row, shape)
 
 
 @dataclass(frozen=True)

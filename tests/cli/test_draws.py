@@ -60,6 +60,17 @@ def test_draws_keep_a_spike():
     assert (drawn == 0).mean() == pytest.approx(0.6, abs=0.1) and drawn.max() > 100
 
 
+def test_draws_keep_a_square_and_a_product_of_a_column_with_holes(cli):
+    rng = np.random.default_rng(0)
+    a, b, noise = rng.normal(size=(3, 1400))
+    truth = pl.DataFrame({"a": a, "b": b, "y": a + b + (a * b + b * b + noise) / 2})
+    punch(truth, 0.3, skip=["a"]).write_csv("in.csv")
+    cli("fit", "in.csv", "-o", "curved.tabfill")
+    a, b, y = read(cli("impute", "in.csv", "-m", "curved.tabfill", "--draws", 5).data)[truth.columns].to_numpy().T
+    slopes = np.linalg.lstsq(np.column_stack([a, b, a * b, b * b, np.ones(len(a))]), y)[0]
+    assert slopes[:4] == pytest.approx([1, 1, 0.5, 0.5], abs=0.04)
+
+
 def test_a_spike_of_many_digits_is_inside_its_intervals():
     rng = np.random.default_rng(0)
     truth = pl.DataFrame(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import tabfill
 from tabfill.model import shifted_log
-from tests.tables import error, homes, punch
+from tests.tables import error, fills, homes, punch, read
 
 
 def crates(rows, seed):
@@ -73,3 +73,19 @@ def test_a_handful_of_rows_claims_no_certainty():
     tiny = pl.DataFrame({"a": [1, 2, None, 4, 5], "b": [10, None, 1000, 10_000, 100_000]})
     filled = tabfill.fit(tiny).fill(tiny, interval=0.9)
     assert filled["b_low"][1] < filled["b_high"][1] and filled["a_low"][2] < filled["a_high"][2]
+
+
+def test_weights_decide_which_rows_the_fills_follow(cli):
+    rng = np.random.default_rng(0)
+    x, is_heavy = rng.normal(size=900), rng.random(900) < 0.3
+    y = np.where(is_heavy, x, -x) + rng.normal(0, 0.2, 900)
+    table = pl.DataFrame({"x": x, "y": y, "weight": np.where(is_heavy, 20, 1) * rng.uniform(0.9, 1.1, 900)})
+    (holed := punch(table, skip=["x", "weight"])).write_csv("in.csv")
+    holed.with_columns(weight=None).write_csv("later.csv")
+
+    def slope(*flags):
+        cli("fit", "in.csv", "-o", "m.tabfill", *flags)
+        filled = read(cli("impute", "later.csv", "-m", "m.tabfill").data)
+        return np.polyfit(x[holed["y"].is_null()], fills(holed, filled, "y"), 1)[0]
+
+    assert slope("--ignore", "weight") < -0.1 and slope("--weights", "weight") > 0.4

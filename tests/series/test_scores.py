@@ -46,7 +46,7 @@ def test_evaluate_hides_runs_as_the_file_has_them_and_plots_them(cli):
     own = results(cli, "--method", "interpolate", "--report", "page.html")["interpolate"]
     single = results(cli, "--method", "interpolate", "--mechanism", "mcar", "--columns", "flow")["interpolate"]
     assert own["error"] > 1.7 * single["error"]
-    assert "A stretch of a column" in Path("page.html").read_text()
+    assert "Fills by interpolate against time" in Path("page.html").read_text()
 
 
 def test_folds_keep_neighbours_together(cli):

@@ -13,6 +13,8 @@ CLOSEST_ORIGIN = 1e-5  # Any closer, and float32 could not tell the origin from 
 LOGIT_PER_DEVIATION = 1.7  # The logistic curve of this slope is closest to the Gaussian's distribution function.
 TILT_LIMIT = 3  # In deviations, so that one extreme cell cannot pin its row's draws to a tail.
 ROWS_PER_TERM, FEWEST_ROWS = 10, 5  # With fewer, the sampling error would be overstated: the model shrinks its terms.
+ENSEMBLE_GAIN = 0.15  # Validation tests one member at a time, and the average of many errs about so much less.
+NEWTON_STEPS, MOST_LOG_FACTOR = 4, 2  # Short steps keep a distant mean from piling every chance on the last knot.
 
 
 class Calibration(NamedTuple):
@@ -29,6 +31,21 @@ def temper(chances: Matrix, power: float) -> Matrix:
     """Temperature scaling, by an inverse temperature."""
     raised = np.maximum(chances, 1e-9) ** np.float32(power)
     return np.asarray(raised / raised.sum(axis=1, keepdims=True))
+
+
+def ensemble_gain(members: int) -> float:
+    return 1 + ENSEMBLE_GAIN * (1 - 1 / members)
+
+
+def with_means(chances: Matrix, knots: Matrix, means: Matrix) -> Matrix:
+    """Exponential tilting: the least change to the knots' chances that gives them these means."""
+    for _ in range(NEWTON_STEPS):
+        centres = (chances * knots).sum(axis=1, keepdims=True)
+        deviations = np.sqrt((chances * np.square(knots - centres)).sum(axis=1, keepdims=True) + 1e-6)
+        slopes = np.clip((means[:, None] - centres) / deviations, -1, 1) / deviations
+        chances = chances * np.exp(np.clip(slopes * (knots - centres), -MOST_LOG_FACTOR, MOST_LOG_FACTOR))
+        chances /= chances.sum(axis=1, keepdims=True)
+    return chances
 
 
 def pick(chances: Matrix, levels: Any) -> tuple[Any, Any]:

@@ -2,26 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tabfill.model.layout import Indices, Mask, Matrix
-from tabfill.model.prediction.distributions import pick, tilt
+from tabfill.model.prediction.distributions import ensemble_gain, pick, tilt, with_means
+from tabfill.model.prediction.ensemble import Ensemble
 from tabfill.model.prediction.experts import Prediction
 from tabfill.model.prediction.surfaces import Surface
 from tabfill.model.runtime.devices import Runtime
 from tabfill.model.variates import row_uniforms
-
-if TYPE_CHECKING:
-    from tabfill.model.prediction.ensemble import Ensemble
 
 MOST_PASSES = 16  # Each is a forward pass, so a row with more holes draws several at once.
 CANDIDATES = 32  # For a hole that is weighed by the likelihood of its row's response.
 
 
 def draw_copy(
-    ensemble: "Ensemble", matrix: Matrix, wanted: Mask, runtime: Runtime, seed: int, number: int, first_row: int
+    ensemble: Ensemble, matrix: Matrix, wanted: Mask, runtime: Runtime, seed: int, number: int, first_row: int
 ) -> Matrix:
     count, surfaces = len(ensemble.members), ensemble.surfaces
     # The first draw is often the only one, and then it should not carry a model's sampling error.
@@ -37,7 +35,7 @@ def draw_copy(
 
 @dataclass(frozen=True)
 class _Copy:
-    ensemble: "Ensemble"
+    ensemble: Ensemble
     runtime: Runtime
     members: Sequence[int]
     surfaces: tuple[Surface, ...]
@@ -97,5 +95,13 @@ class _Copy:
         if column >= self.ensemble.layout.numbers:
             chances = self.ensemble.chances(prediction, rows, column)
             return np.column_stack([pick(chances, level)[0] for level in levels]).astype(np.float32)
-        distribution, stretch = self.ensemble.distribution(prediction, rows, column)
+        ensemble, means, chances = self.ensemble, prediction.means[rows, column], prediction.knots[rows, column]
+        # A spike cannot be moved to the blended mean, so its chance changes instead.
+        if ensemble.bins[column].fixed.any():
+            chances = with_means(chances, ensemble.marginals.knots[column], means)
+        distribution = ensemble.bins[column].distribution(means, chances)
+        stretch = distribution.stretches(ensemble.calibration.spreads[column])
+        # A member that draws alone brings its own error, which its calibrated spread would count again.
+        if len(self.members) == 1:
+            stretch = stretch / ensemble_gain(len(ensemble.members))
         return np.column_stack([distribution.quantile(level, stretch) for level in levels])

@@ -13,7 +13,6 @@ from tabfill.model.fills import Belief, Fills, Refiners
 from tabfill.model.layout import Indices, Layout, Marginals, Mask, Matrix, Tree
 from tabfill.model.methods.base import Estimates, Method, shape
 from tabfill.model.prediction.distributions import COVERAGES, Bins, Calibration, Distribution, temper
-from tabfill.model.prediction.draws import draw_copy
 from tabfill.model.prediction.experts import Prediction, Weights, best_guess, combine
 from tabfill.model.prediction.surfaces import MOST_FACTORS, Surface, term_pairs
 from tabfill.model.runtime.devices import Runtime
@@ -115,11 +114,6 @@ class Ensemble:
 
         self.for_rows_with_holes(wanted, runtime, fill_rows)
         return Fills(values, low, high, sure)
-
-    def draw(
-        self, matrix: Matrix, wanted: Mask, runtime: Runtime, seed: int, number: int, first_row: int = 0
-    ) -> Matrix:
-        return draw_copy(self, matrix, wanted, runtime, seed, number, first_row)
 
     def belief(self, guesses: Matrix, prediction: Prediction, rows: Indices, column: int) -> Belief:
         if column >= self.layout.numbers:

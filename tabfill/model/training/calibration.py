@@ -3,7 +3,15 @@
 import numpy as np
 
 from tabfill.model.layout import Layout, Marginals, Matrix
-from tabfill.model.prediction.distributions import COVERAGES, Bins, Calibration, Distribution, log_origin, temper
+from tabfill.model.prediction.distributions import (
+    COVERAGES,
+    Bins,
+    Calibration,
+    Distribution,
+    ensemble_gain,
+    log_origin,
+    temper,
+)
 from tabfill.model.prediction.experts import Prediction
 from tabfill.model.training.validation import ValidationSet
 
@@ -12,7 +20,6 @@ POWER_PRIOR = 8  # Pulls a power towards 1 with the weight of about so many cell
 LEAST_CHANCE = 1e-3  # Keeps one confident miss from choosing the power.
 PRIOR_CELLS = 100  # So many cells of a column's own count as much as the other columns' evidence.
 MOST_CELLS, MOST_TABLE_CELLS = 800, 50_000  # Of a column and in all: more take time and add little.
-ENSEMBLE_GAIN = 0.15  # Validation tests one member at a time, and the average of many errs about so much less.
 MOST_STRETCH, LEAST_STRETCH_SHARE = 2.0, 0.85  # The floor lies below the mean stretch, to leave the blur its part.
 BISECTIONS = 9  # Finds a level to within 0.002.
 
@@ -35,7 +42,7 @@ def calibrate(
     trust = np.zeros((layout.numbers, 1))
     origins = np.array([log_origin(grid) for grid in marginals.grid], np.float32)
     origins[marginals.discrete] = 0
-    gain = 1 + ENSEMBLE_GAIN * (1 - 1 / members)
+    gain = ensemble_gain(members)
     needed = []
     for column in np.flatnonzero(hidden.any(axis=0)).tolist():
         rows = np.flatnonzero(hidden[:, column])
