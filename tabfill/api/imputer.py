@@ -20,8 +20,8 @@ from tabfill.options import Filling, Reading, as_tuple, find_columns
 from tabfill.pipeline.changes import FilledBatch
 from tabfill.pipeline.fill import DRAW_COLUMNS, Filler
 from tabfill.pipeline.fit import fit_model
+from tabfill.pipeline.loading import saved_predictor
 from tabfill.pipeline.report import Report
-from tabfill.pipeline.series.loading import saved_predictor
 from tabfill.pipeline.series.survey import History
 from tabfill.tables.batches import Rows, join_edits, split_rows
 from tabfill.tables.frames import edit_frame, in_kind_of, stack_frames, to_polars

@@ -133,7 +133,8 @@ class Manifest(Struct, frozen=True):
     profile: Profile
     training: Training
     context: Context | None = None
-    """None for a model that fills each row alone."""
+    """None unless it is a series model."""
+    similar_rows: bool = False
 
     def __post_init__(self) -> None:
         if not 0 < len(self.profile.schema.used) == len(self.training.errors):

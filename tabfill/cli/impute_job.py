@@ -25,9 +25,9 @@ from tabfill.pipeline.checks import enforce
 from tabfill.pipeline.fill import Filler, Predictor
 from tabfill.pipeline.fit import fit_model
 from tabfill.pipeline.folder_report import FolderReport
+from tabfill.pipeline.loading import lazy_predictor, saved_predictor
 from tabfill.pipeline.profile import Profiled
 from tabfill.pipeline.report import Report
-from tabfill.pipeline.series.loading import lazy_predictor, saved_predictor
 from tabfill.pipeline.series.survey import History
 from tabfill.review.digest import Digest
 from tabfill.tables.appending import appending
@@ -146,7 +146,7 @@ class ImputeJob:
         is_split = impute_paths.is_split(part.destination, numbers)
         for flag, path in [*self._beside.items(), *(("--draws", path) for path in paths if numbers)]:
             steps.refuse_overwriting(source, path, flag)
-        needs_all_rows = predictor and predictor.linked and (predictor.linked.looks_ahead or numbers)
+        needs_all_rows = predictor and (predictor.needs_all_rows or (predictor.linked and numbers))
         if predictor is None or needs_all_rows or (len(numbers) > 1 and not is_split):
             source.keep_for_rereading()
         table = open_table(source, self.reading, steps.expectation(predictor.profile if predictor else None))
@@ -165,7 +165,7 @@ class ImputeJob:
             batches = None if source.is_pipe else lambda: (batch.rows() for batch in table.batches())
             filler.survey(batches, self._read_history(predictor.profile))
             if self.history and predictor.linked is None:
-                notes = [*notes, "--history is not used, as this model fills each row alone"]
+                notes = [*notes, "--history is not used, as this is no series model"]
             if numbers:
                 write_draws(table, filler, targets, numbers, is_split, self.seed, self.advance)
             else:

@@ -23,6 +23,8 @@ def _cells(trust: Trust) -> tuple[str, str, str]:
 def context_lines(context: dict[str, Any]) -> list[str]:
     if context["mode"] == "none":
         return []
+    if context["mode"] == "similar":
+        return ["Similar rows of the same file inform each fill (--context none fills each row alone)."]
     rows = (
         "Earlier rows" if context["mode"] == "past" else "Earlier and later rows" if context["time"] else "Other rows"
     )
@@ -56,6 +58,6 @@ def show_model(manifest: Manifest) -> None:
     trust = column_trust(manifest)
     lines = [(column.name, column.kind, *trust[column.name]) for column in manifest.profile.schema.used]
     notes = [f"{len(lines) - MOST_LINES} more columns; tabfill inspect lists all."] if len(lines) > MOST_LINES else []
-    notes += context_lines(describe_model_context(manifest.context))
+    notes += context_lines(describe_model_context(manifest.context, manifest.similar_rows))
     title = f"Fitted {manifest.profile.modelling.method} on {manifest.profile.rows:,} rows"
     show_table(title, ("column", "kind", *HEADINGS), lines[:MOST_LINES], to_stderr=True, footnotes=[*notes, FOOTNOTE])

@@ -25,5 +25,7 @@ def describe_context(keys: Keys | None, looks_ahead: bool) -> dict[str, Any]:
     return {"mode": "both" if looks_ahead else "past", "time": keys.time_names, "by": list(keys.by)}
 
 
-def describe_model_context(context: Context | None) -> dict[str, Any]:
+def describe_model_context(context: Context | None, similar_rows: bool = False) -> dict[str, Any]:
+    if similar_rows:
+        return describe_context(None, False) | {"mode": "similar"}
     return describe_context(context.keys, context.design.looks_ahead) if context else describe_context(None, False)

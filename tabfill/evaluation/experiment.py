@@ -23,8 +23,8 @@ from tabfill.options import Filling, Modelling, Reading
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.fill import Filler, Predictor
 from tabfill.pipeline.fit import Progress, fit_model
+from tabfill.pipeline.loading import saved_predictor
 from tabfill.pipeline.profile import profile_table
-from tabfill.pipeline.series.loading import saved_predictor
 from tabfill.tables.batches import Edits, Flags, Rows, emptying, join_edits
 
 DRAWN_ROWS = 10_000

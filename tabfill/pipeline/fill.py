@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from tabfill.context.description import describe_model_context
 from tabfill.context.keys import Keys
 from tabfill.errors import TabfillError, listed
 from tabfill.model.fills import MatrixFiller
+from tabfill.model.layout import Matrix
 from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling, Reading, find_columns
 from tabfill.pipeline import predict
@@ -32,7 +33,8 @@ from tabfill.pipeline.series.survey import Batches, History, Linked, Survey
 from tabfill.pipeline.series.traits import count_copies, flag_copies
 from tabfill.pipeline.spell import Destination, added_suffixes, spell
 from tabfill.pipeline.trust import Trust
-from tabfill.tables.batches import Edits, Rows, emptying
+from tabfill.tables.batches import Edits, Rows, emptying, split_rows
+from tabfill.tables.sampling import sample_rows
 
 if TYPE_CHECKING:
     from tabfill.model.prediction.ensemble import Ensemble
@@ -43,7 +45,7 @@ DRAW_COLUMNS = (".imp", ".id")
 
 @dataclass(frozen=True)
 class Predictor(Generic[Model]):
-    """What filling needs of a model."""
+    """What filling needs of a model. Other rows inform a fill only after `Filler.survey`."""
 
     profile: Profile
     load: Callable[[], Model]
@@ -52,10 +54,16 @@ class Predictor(Generic[Model]):
     is_of_history: bool = True
     """It was fitted on another table than the one to fill."""
     linked: Linked | None = None
-    """None if each row is surely filled alone. Otherwise, call `Filler.survey` before filling."""
+    """None if it is surely no series model."""
     errors: Callable[[], Errors] = tuple
     """Each used column's held-out errors, once the model is loaded."""
     trust: Callable[[], Sequence[Trust]] = tuple
+    among: Callable[[Matrix], Model | None] | None = None
+    """The model as these rows of the table correct it, if similar rows help. None if they surely do not."""
+
+    @property
+    def needs_all_rows(self) -> bool:
+        return bool(self.among or (self.linked and self.linked.looks_ahead))
 
 
 class _Prepared(NamedTuple):
@@ -102,6 +110,7 @@ class Filler(Generic[Model]):
         linked, workers, may_guess = predictor.linked, predictor.runtime.workers, filling.min_trust is None
         self._survey = Survey(linked, self.reader, self._read, self._chosen, workers, may_guess) if linked else None
         self._keys: Keys | None = None
+        self._pool: Matrix | None = None
         self._flagged = list(self._survey.traits.sources.values()) if self._survey and filling.flags else []
         self._flagged += self._given.names if filling.flags else []
         self.refuse_clashes([name + "_imputed" for name in self._flagged])
@@ -122,6 +131,10 @@ class Filler(Generic[Model]):
             context = self._survey.read((lambda: labelled(batches())) if batches else None, history)
             self.report.context, self._keys = describe_model_context(context), context.keys if context else None
             self.words |= self._survey.traits.words()
+        if self.predictor.among and batches and not self._keys:
+            sample, _ = sample_rows((part for rows in labelled(batches()) for part in split_rows(rows)), seed=0)
+            reader = self.reader.fork()
+            self._pool = self._encoding.matrix(self._read(reader, sample)[1].values, reader.words(sample))
 
     def fill(self, rows: Rows) -> Edits:
         return self.start_fill(rows)()
@@ -130,8 +143,15 @@ class Filler(Generic[Model]):
         """Read a batch, and return the rest of its work, which may run while the next batch is read."""
         batch = self._prepare(rows, Question(self._asked.interval))
         # Training, if it is still due, must run here, where Ctrl-C reaches it.
-        model = self.predictor.load() if batch.rest.for_model.any() else None
+        model = self._model if batch.rest.for_model.any() else None
         return partial(self._finish_fill, batch, model)
+
+    @cached_property
+    def _model(self) -> Model:
+        if self.predictor.among and self._pool is not None and (model := self.predictor.among(self._pool)):
+            self.report.context = describe_model_context(None, similar_rows=True)
+            return model
+        return self.predictor.load()
 
     def _prepare(self, rows: Rows, question: Question) -> _Prepared:
         rows, given = self._given.apply(rows)

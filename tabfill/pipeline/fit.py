@@ -16,6 +16,7 @@ from tabfill.pipeline.accuracy import measure_accuracy
 from tabfill.pipeline.drift.usual import learn_usual
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.profile import Profiled
+from tabfill.pipeline.similar import may_use_similar_rows
 
 if TYPE_CHECKING:
     from tabfill.model.prediction.ensemble import Ensemble
@@ -53,6 +54,12 @@ def fit_model(profiled: Profiled, seed: int, runtime: Runtime, progress: Progres
             profile, profiled.values, profiled.words, profiled.keyed, fit_rows, seed, runtime
         )
     ensemble, errors, curves, validation, prediction = trained
+    similar: dict[str, Matrix] = {}
+    if context is None and may_use_similar_rows(modelling):
+        from tabfill.model.similar.training import fit_attention
+
+        matrix = encoding.matrix(profiled.values, profiled.words)
+        similar = fit_attention(ensemble, matrix, validation, prediction, seed, runtime)
     in_own_units = [
         (pair[0] * column.unit, pair[1] * column.unit) if (pair := errors[position]) else None
         for column, position in zip(encoding.columns, encoding.positions, strict=True)
@@ -64,8 +71,8 @@ def fit_model(profiled: Profiled, seed: int, runtime: Runtime, progress: Progres
     training = Training(seed, ensemble.method.settings(), ensemble.layout.knots, in_own_units, accuracy)
     order = (profiled.keyed.keys, profiled.keyed.places) if profiled.keyed else ()
     profile = structs.replace(profile, usual=learn_usual(profile, profiled.values, *order))
-    manifest = Manifest("tabfill", FORMAT_VERSION, profile, training, context)
-    return FittedModel(manifest, ensemble.arrays() | arrays, tuple(curves))
+    manifest = Manifest("tabfill", FORMAT_VERSION, profile, training, context, bool(similar))
+    return FittedModel(manifest, ensemble.arrays() | arrays | similar, tuple(curves))
 
 
 def build_ensemble(model: FittedModel, runtime: Runtime, name: str = "the model") -> "Ensemble":

@@ -41,7 +41,7 @@ def describe_model(manifest: Manifest) -> dict[str, Any]:
         column["held_out_error"], column["plain_error"] = errors.get(column["name"]) or (None, None)
         column |= trusts.get(column["name"], Trust()).as_json()
     model = {"method": profile.modelling.method, "effort": profile.modelling.effort, "seed": training.seed}
-    document["context"] = describe_model_context(manifest.context)
+    document["context"] = describe_model_context(manifest.context, manifest.similar_rows)
     return {"format_version": manifest.format_version, **model, "settings": training.settings, **document}
 
 

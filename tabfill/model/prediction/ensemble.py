@@ -44,6 +44,8 @@ class Ensemble:
     weights: Weights
     calibration: Calibration
     surfaces: tuple[Surface, ...] = ()
+    correct: Callable[[Matrix, Prediction], Prediction] = lambda _, prediction: prediction
+    """Brings in other rows, for fills but not for draws."""
     _placed: dict[Any, tuple[Tree, Marginals]] = field(default_factory=dict, init=False, repr=False)
 
     def arrays(self) -> dict[str, Any]:
@@ -98,6 +100,7 @@ class Ensemble:
 
         def fill_rows(chosen: Indices) -> None:
             prediction, holes = self.predict(matrix[chosen], runtime, range(len(self.members))), wanted[chosen]
+            prediction = self.correct(matrix[chosen], prediction)
             for column in np.flatnonzero(holes.any(axis=0)).tolist():
                 rows = np.flatnonzero(holes[:, column])
                 place = (chosen[rows], column)

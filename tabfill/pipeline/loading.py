@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from tabfill.checkpoint.archive import damaged
 from tabfill.checkpoint.manifest import FittedModel, Profile
 from tabfill.context.description import Context
+from tabfill.model.layout import Matrix
 from tabfill.model.runtime.devices import Runtime
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.fill import Predictor
@@ -14,6 +15,7 @@ from tabfill.pipeline.fit import build_ensemble
 from tabfill.pipeline.profile import Profiled
 from tabfill.pipeline.series.answers import Series
 from tabfill.pipeline.series.survey import Linked
+from tabfill.pipeline.similar import may_use_similar_rows, with_similar_rows
 from tabfill.pipeline.trust import model_trust
 
 if TYPE_CHECKING:
@@ -24,6 +26,10 @@ def saved_predictor(model: FittedModel, runtime: Runtime, name: str = "the model
     load = cache(lambda: build_ensemble(model, runtime, name))
     series, context = cache(lambda: _build_series(model, load, runtime, name)), model.manifest.context
     linked = Linked(context.keys, context.design.looks_ahead, context.traits, series) if context else None
+
+    def among(rows: Matrix) -> "Ensemble | None":
+        return with_similar_rows(model, load(), rows, runtime, name)
+
     return Predictor(
         model.manifest.profile,
         load,
@@ -31,6 +37,7 @@ def saved_predictor(model: FittedModel, runtime: Runtime, name: str = "the model
         linked=linked,
         errors=lambda: model.manifest.training.errors,
         trust=cache(lambda: model_trust(model.manifest)),
+        among=among if model.manifest.similar_rows else None,
     )
 
 
@@ -40,6 +47,10 @@ def lazy_predictor(profiled: Profiled, train: Callable[[], FittedModel], runtime
     load = cache(lambda: build_ensemble(fitted(), runtime))
     series, keyed = cache(lambda: _build_series(fitted(), load, runtime, "the model")), profiled.keyed
     linked = Linked(keyed.keys, keyed.looks_ahead, keyed.traits, series) if keyed else None
+
+    def among(rows: Matrix) -> "Ensemble | None":
+        return with_similar_rows(fitted(), load(), rows, runtime, "the model")
+
     return Predictor(
         profiled.profile,
         load,
@@ -48,6 +59,7 @@ def lazy_predictor(profiled: Profiled, train: Callable[[], FittedModel], runtime
         linked=linked,
         errors=lambda: fitted().manifest.training.errors,
         trust=cache(lambda: model_trust(fitted().manifest)),
+        among=among if may_use_similar_rows(profiled.profile.modelling) else None,
     )
 
 
