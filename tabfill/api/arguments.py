@@ -40,7 +40,7 @@ def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Resu
     @functools.wraps(function, updated=())
     def call(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
         for name in keywords.keys() - converters.keys():
-            raise ArgumentError(str(unknown_name("keyword", name, converters)))
+            raise ArgumentError(str(unknown_name("keyword", name, converters.keys() - {"self"})))
         bound = signature.bind(*arguments, **keywords)
         for name, value in bound.arguments.items():
             try:

@@ -7,8 +7,6 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from tabfill.columns.amounts import describe_amounts, real_values
-from tabfill.columns.scales import Linear, Scale
 from tabfill.evaluation.protocol import Exhibit
 from tabfill.evaluation.scores import Compared, Figures
 from tabfill.evaluation.series import Ordering
@@ -81,13 +79,6 @@ def column_errors(results: list[Figures]) -> str:
     return as_url(figure)
 
 
-def _scale(column: Compared) -> Scale:
-    """Found as a model finds it, since fills by another tool come without one."""
-    values = real_values(column.seen.to_numpy())[0]
-    scale: Scale = describe_amounts(values)["transform"] if len(values) and column.period is None else Linear()
-    return scale
-
-
 def column_pair(column: Compared) -> str:
     """Filled against true values, and the observed distribution beside the filled one."""
     figure = Figure((5.2, 2.6))
@@ -96,7 +87,7 @@ def column_pair(column: Compared) -> str:
     left, right = figure.subplots(1, 2, gridspec_kw={"wspace": 0.42 if column.is_number else 0.6})
     true, filled = column.true.filter(column.filled.is_not_null()), column.filled.drop_nulls()
     if column.is_number:
-        scale, step = _scale(column), 1 + len(true) // MOST_DOTS
+        scale, step = column.scale(), 1 + len(true) // MOST_DOTS
         ends = np.quantile(column.seen.to_numpy(), [0.002, 0.998])
         left.plot(ends, ends, color=DARK, linewidth=0.8, label="perfect fills")
         dots = true.to_numpy()[::step], filled.to_numpy()[::step]
@@ -140,9 +131,11 @@ def against_time(column: Compared, ordering: Ordering) -> str | None:
     moments = plots.time_axis(axes, times[rows], ordering.keys)
     axes.plot(moments, column.everything.to_numpy()[rows], ".-", color=DARK, linewidth=1, markersize=3.5, label="true")
     axes.plot(moments, filled[rows], ".", color=BLUE, markersize=7, label="filled")
-    plots.value_axis(axes, "y", _scale(column), "value")
+    plots.value_axis(axes, "y", column.scale(), "value")
     if ordering.keys.by:
-        axes.set_title(short(f"one {' and '.join(ordering.keys.by)}", 60), loc="left", fontsize=9)
+        axes.set_title(
+            short(f"the {' and '.join(ordering.keys.by)} of row {rows[0] + 1:,}", 60), loc="left", fontsize=9
+        )
     add_legend(figure)
     return as_url(figure)
 

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from tabfill.columns.amounts import describe_amounts, real_values
 from tabfill.columns.base import Values, fold
 from tabfill.columns.numbers import CodeColumn, NumberColumn
 from tabfill.columns.reader import SchemaReader
-from tabfill.columns.scales import Circular
+from tabfill.columns.scales import Circular, Linear, Scale
 from tabfill.tables.batches import Flags, Positions, Rows
 from tabfill.wording import UNPREDICTABLE
 
@@ -79,6 +80,11 @@ class Compared(NamedTuple):
     def is_scored(self) -> bool:
         return len(self.true) > 0 and len(self.seen) > 0
 
+    def scale(self) -> Scale:
+        """Found as a model finds it, since fills by another tool come without one."""
+        values = real_values(self.seen.to_numpy())[0]
+        return describe_amounts(values)["transform"] if len(values) and self.period is None else Linear()
+
     def mean(self, values: Values) -> float:
         """Over the hidden cells."""
         return float(np.average(values, weights=self.weights))
@@ -117,11 +123,22 @@ def _score_numbers(column: Compared) -> Figures:
         if is_amount and (positive := true > 0).any():
             shares, weights = gaps[positive] / true[positive], column.weights[positive]
             figures[f"{prefix}relative_error"] = _median(shares, weights)
+    if "relative_error" in figures:
+        figures["mean_relative_error"] = _mean_relative_error(column, figures["mae"])
     return {
         "error": figures["rmse"] / figures["plain_rmse"] if figures["plain_rmse"] else None,
         **figures,
         "scaled_rmse": figures["rmse"] / float(np.ptp(everything) or 1),
     }
+
+
+def _mean_relative_error(column: Compared, mae: float) -> float:
+    """As a model measures it for its trust."""
+    scale, true = column.scale(), column.true.to_numpy()
+    if scale == Linear():
+        return mae / column.mean(true)
+    filled = column.filled.fill_null(column.plain_fill()).to_numpy()
+    return float(np.expm1(column.mean(np.abs(scale.forward(filled) - scale.forward(true)))))
 
 
 def _median(values: Values, weights: Values) -> float:

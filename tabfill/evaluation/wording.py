@@ -37,7 +37,7 @@ def _results_table(
 
 def _trust(column: Figures) -> str:
     key = "wrong" if "wrong" in column else "mae"
-    plain, relative = column[f"plain_{key}"], column.get("wrong", column.get("relative_error"))
+    plain, relative = column[f"plain_{key}"], column.get("wrong", column.get("mean_relative_error"))
     level = trust_level(Accuracy(column[key], relative, "mean", plain, plain), is_category=key == "wrong")
     # On a skewed column any low guess has a smaller MAE than the mean has, without knowing anything.
     return level if column["predictable"] or level == "none" else "low"
@@ -52,7 +52,7 @@ def _columns_table(result: Figures, setting: str) -> TextTable:
         ">cells": [f"{column['cells']:,}" for column in columns],
         ">RMSE": [both(column, "rmse", figure) for column in columns],
         ">MAE": [both(column, "mae", figure) for column in columns],
-        ">relative": [both(column, "relative_error", lambda share: f"±{percent(share)}") for column in columns],
+        ">median miss": [both(column, "relative_error", lambda share: f"±{percent(share)}") for column in columns],
         ">wrong": [both(column, "wrong", "{:.0%}".format) for column in columns],
         ">error": ["–" if column["error"] is None else f"{column['error']:.2f}" for column in columns],
         "trust": [_trust(column) for column in columns],

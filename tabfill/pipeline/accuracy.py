@@ -48,13 +48,16 @@ def measure_accuracy(profile: Profile, held: "HeldOut", marginals: Marginals, er
     typical[: encoding.numbers] = np.median(marginals.grid, axis=1)
     simple = {"median": decoded(np.full_like(held.truth, np.nan))}
     simple |= {name: decoded(matrix) for name, matrix in held.simple.items()}
-    return {
+    measured = {
         column.name: _accuracy(
             column, place, truth[rows], fills[rows, place], {name: part[rows, place] for name, part in simple.items()}
         )
         for place, column in enumerate(encoding.columns)
         if len(rows := np.flatnonzero(scored[:, place])) >= FEWEST_CELLS
     }
+    # Held-out days that were all dry say nothing about the fills of rain.
+    spiked = {column.name for column in encoding.columns if column.has_spike}
+    return {name: accuracy for name, accuracy in measured.items() if accuracy.spread or name not in spiked}
 
 
 def _as_written(

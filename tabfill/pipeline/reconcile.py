@@ -60,14 +60,19 @@ class Reconciler:
             self._follow_twins(twins, plan.columns, Completed(values, low, high, completed.confidence), alone, uniforms)
         for group in constraints.one_hot:
             group.settle(values, free, completed.confidence if uniforms is None else 1 - uniforms / 2)
+        guesses = values.copy() if has_ends else values
         self._project(plan.columns, values, free, errors)
         self._fix_in_turn(plan.columns, values, free, errors)
         for place in np.flatnonzero(free.any(axis=0)).tolist() if has_ends else ():
             if plan.columns[place].is_ordered and plan.columns[place].kind != "cyclic":
                 rows = np.flatnonzero(free[:, place])
                 least, most = self._limits(plan.columns[place], place, plan.values, rows)
-                low[rows, place] = np.minimum(np.maximum(low[rows, place], least), values[rows, place])
-                high[rows, place] = np.maximum(np.minimum(high[rows, place], most), values[rows, place])
+                fills = values[rows, place]
+                ends = _stretched(
+                    plan.columns[place], low[rows, place], high[rows, place], fills - guesses[rows, place]
+                )
+                low[rows, place] = np.minimum(np.maximum(ends[0], least), fills)
+                high[rows, place] = np.maximum(np.minimum(ends[1], most), fills)
         return plan, Completed(values, low, high, completed.confidence)
 
     def _leave_unfounded(self, plan: Plan, values: Values, errors: Errors) -> Plan:
@@ -162,7 +167,11 @@ class Reconciler:
         for place in sorted(involved, key=lambda place: (fineness(place), place)):
             rows = np.flatnonzero(unknown[:, place])
             least, most = self._limits(columns[place], place, known, rows)
-            known[rows, place], unknown[:, place] = np.minimum(np.maximum(values[rows, place], least), most), False
+            wished = values[rows, place]
+            for one in relations:
+                if isinstance(one, Formula) and one.target == place:
+                    wished = _with_room(one, columns, only(known, rows, one.members), wished)
+            known[rows, place], unknown[:, place] = np.minimum(np.maximum(wished, least), most), False
             unknown &= ~solve([one for one in relations if place in one.sources], columns, known, unknown)
         np.copyto(values, known, where=free)
 
@@ -194,7 +203,32 @@ def _error(column: AnyUsedColumn, errors: Errors, place: int) -> float:
     return pair[0] if pair else column.unit
 
 
+def _range(column: AnyUsedColumn) -> Values:
+    return column.snap(np.array([-LARGEST, LARGEST]))
+
+
+def _stretched(column: AnyUsedColumn, low: Values, high: Values, moves: Values) -> tuple[Values, Values]:
+    """An interval grows as far as a rule moved its fill, or a limit could cut all of it away."""
+    lowest, highest = _range(column)
+    lower, higher = column.rounded(low + moves).clip(min=lowest), column.rounded(high + moves).clip(max=highest)
+    return np.where(moves < 0, np.minimum(low, lower), low), np.where(moves > 0, np.maximum(high, higher), high)
+
+
+def _with_room(formula: Formula, columns: list[AnyUsedColumn], known: Values, fills: Values) -> Values:
+    """Move fills so far that a sum's other unknown terms can make it up within their ranges, if they can at all."""
+    if any(len(term.columns) != 1 for term in formula.equation):
+        return fills
+    factors = {term.columns[0]: term.factor for term in formula.equation}
+    own, ends = factors.pop(formula.target), np.zeros((2, len(fills)))
+    for place, factor in factors.items():
+        extremes = np.sort(-factor / own * _range(columns[place]))
+        ends += np.where(np.isnan(known[:, place]), extremes[:, None], -factor / own * known[:, place])
+    column, moved = columns[formula.target], fills.clip(*ends)
+    is_possible = (ends[0] < ends[1]) & (np.abs(column.snap(moved) - moved) <= column.resolution)
+    return np.where(is_possible & (moved != fills), column.snap(moved), fills)
+
+
 def _as_value(column: AnyUsedColumn, scaled: Values) -> Values:
     """A twin may lead a fill out of the observed range, but not below zero in a column that never is."""
-    values, lowest = column.from_scale(scaled), column.snap(np.array([-LARGEST]))[0]
+    values, lowest = column.from_scale(scaled), _range(column)[0]
     return column.rounded(np.maximum(values, 0) if lowest >= 0 and column.kind != "date" else values)

@@ -116,4 +116,4 @@ def _why_open(tally: Tally, reason: str) -> str:
 def _rules_table(profile: Profile) -> TextTable:
     notes = rule_notes(profile)
     rows = [[short(name, 60), some(notes[name], 8, "; ")] for name in profile.schema.names if notes.get(name)]
-    return _cut(TextTable("The rules", ["column", "rule"], rows, []), "tabfill inspect")
+    return _cut(TextTable("The rules and relations", ["column", "rule"], rows, []), "tabfill inspect")

@@ -56,6 +56,7 @@ def test_a_dry_night_with_a_risen_meter_and_the_usual_outages_is_no_news(drift):
     [
         ("heat", pl.col("heat") * 1.8 + 32, "out_of_range"),
         ("flow", pl.col("flow") * 1000, "out_of_range"),
+        ("dew", pl.when(~FIRST).then("dew"), "suddenly_empty"),
         ("meter", pl.col("meter") * 1000, "out_of_range"),
         ("rain", pl.int_range(pl.len()) / 1e5, "out_of_range"),
         ("heat", pl.when(FIRST).then(pl.col("heat") + 14).otherwise("heat"), "shifted"),

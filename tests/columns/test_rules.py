@@ -131,3 +131,12 @@ def test_a_sum_of_rounded_terms_is_found(cli):
         "in.csv"
     )
     assert "follows from 'a', 'b', 'c'" in cli("inspect", "in.csv").out
+
+
+def test_the_items_of_a_score_stay_on_their_scale(cli):
+    rng = np.random.default_rng(0)
+    items = pl.DataFrame({name: rng.choice([-1, 0, 1], ROWS) for name in "abcdef"})
+    punch(items.with_columns(score=pl.sum_horizontal(pl.all())), 0.3, skip=["score"]).write_csv("in.csv")
+    filled = read(cli("impute", "in.csv", "--draws", 2, *QUICK).data)
+    assert np.abs(filled[items.columns].to_numpy()).max() == 1
+    assert filled[items.columns].sum_horizontal().equals(filled["score"], check_names=False)

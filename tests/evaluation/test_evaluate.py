@@ -134,7 +134,7 @@ def test_positive_amounts_have_a_relative_error(evaluate):
     holed = {name: cells[:2] + [None] * 3 for name, cells in full.items()}
     columns = score_given(evaluate, full, holed, {"mass": [10, 30, 11, 80, 1500]})
     assert (columns["mass"]["relative_error"], columns["mass"]["plain_relative_error"]) == pytest.approx((0.2, 0.98))
-    assert "relative_error" not in columns["change"]
+    assert columns["mass"]["mean_relative_error"] > 0 and "relative_error" not in columns["change"]
 
 
 def test_angles_are_scored_around_the_circle(evaluate):

@@ -58,7 +58,7 @@ def test_a_rule_and_the_odd_fill_that_it_gives_are_shown_and_names_stay_text(cli
         table["a"].clone().scatter(range(10, 20), None), table[name].clone().scatter(range(30, 40), None)
     ).write_csv("in.csv")
     cli("impute", "in.csv", "--report", "r.html", *QUICK)
-    assert "<script" not in Path("r.html").read_text() and name in words(section("The rules"))
+    assert "<script" not in Path("r.html").read_text() and name in words(section("The rules and relations"))
     assert "20 worked out exactly" in words(Path("r.html").read_text())
     assert "Row 17: a is filled with 75" in words(section("The most unusual fills"))
 

@@ -257,3 +257,12 @@ def test_a_damaged_series_model_gets_one_clear_error(cli, both, later, old, new)
         for name in whole.namelist():
             damaged.writestr(name, whole.read(name).replace(old, new))
     assert "damaged checkpoint" in cli("impute", "-m", "damaged", "later.csv", status=1).err
+
+
+def test_intervals_widen_in_a_season_that_is_unlike_the_history(cli, both):
+    table = readings(500, seed=2, start=700)
+    # The stations no longer share their weather, and it is hotter than ever before.
+    truth = table.with_columns(heat=pl.col("heat") + 25 + 2 * (pl.col("flow") - 50))
+    truth.with_columns(heat=pl.when(pl.int_range(pl.len()) % 70 >= 12).then("heat")).write_csv("summer.csv")
+    filled = fill(cli, both, "summer.csv", "--interval", 0.9)
+    assert 0.8 < truth["heat"].is_between(filled["heat_low"], filled["heat_high"]).mean() < 0.99

@@ -1,5 +1,6 @@
 """The calibrated distribution of one column's holes, which its intervals and draws come from."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from tabfill.model.layout import GRID_LEVELS, Marginals, Matrix, nearness
 COVERAGES = np.concatenate([np.linspace(0, 0.9, 19), np.linspace(0.91, 1, 10)])  # Finer where most are asked for.
 SPIKE_SHARE = 0.05  # A value with so much of its column is drawn exactly, and never moved.
 SKEWED = 2.5  # A column is skewed if one tail reaches this many times as far from the median as the other.
+PEAKED = 5  # The central 95% spans so many interquartile ranges. A Gaussian's spans 2.9.
 CLOSEST_ORIGIN = 1e-5  # Any closer, and float32 could not tell the origin from the least value.
 LOGIT_PER_DEVIATION = 1.7  # The logistic curve of this slope is closest to the Gaussian's distribution function.
 TILT_LIMIT = 3  # In deviations, so that one extreme cell cannot pin its row's draws to a tail.
@@ -131,6 +133,15 @@ class Bins:
             masses = nearness((lows + highs) / 2, knots).T * widths + 1e-12
             self.shares = (masses / masses.sum(axis=1, keepdims=True)).astype(np.float32)
         self.lows, self.highs, self.middles = self.scaled(lows), self.scaled(highs), (lows + highs) / 2
+
+    @cached_property
+    def is_crowded(self) -> bool:
+        """Whether it has a spike, or a narrow peak between long tails."""
+        if self.fixed.any():
+            return True
+        edges = np.append(self.lows, self.highs[-1])
+        least, low, high, most = np.interp((0.025, 0.25, 0.75, 0.975), GRID_LEVELS, edges)
+        return bool(most - least > PEAKED * (high - low))
 
     def scaled(self, scores: Matrix) -> Matrix:
         if not self._origin:

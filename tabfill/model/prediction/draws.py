@@ -96,11 +96,14 @@ class _Copy:
             chances = self.ensemble.chances(prediction, rows, column)
             return np.column_stack([pick(chances, level)[0] for level in levels]).astype(np.float32)
         ensemble, means, chances = self.ensemble, prediction.means[rows, column], prediction.knots[rows, column]
-        # A spike cannot be moved to the blended mean, so its chance changes instead.
-        if ensemble.bins[column].fixed.any():
+        bins = ensemble.bins[column]
+        # Moving or widening a crowd of values would spill it where there are few, so its chance changes instead.
+        if bins.is_crowded:
             chances = with_means(chances, ensemble.marginals.knots[column], means)
-        distribution = ensemble.bins[column].distribution(means, chances)
+        distribution = bins.distribution(means, chances)
         stretch = distribution.stretches(ensemble.calibration.spreads[column])
+        if bins.is_crowded:
+            stretch = np.minimum(stretch, 1)
         # A member that draws alone brings its own error, which its calibrated spread would count again.
         if len(self.members) == 1:
             stretch = stretch / ensemble_gain(len(ensemble.members))

@@ -46,14 +46,20 @@ class WindowEncoding:
                 wider[column.name] = _widened(column, cells, rises)
         return Encoding(structs.replace(self.schema, columns=[wider.get(one.name, one) for one in self.schema.columns]))
 
+    @property
+    def is_beyond_history(self) -> bool:
+        """Whether a column other than a meter has left its fitted range."""
+        pairs = enumerate(zip(self.schema.used, self.wide.columns, strict=True))
+        return any(fitted != wide for index, (fitted, wide) in pairs if index not in self.context.habits.cumulative)
+
     def ends(self, matrix: Matrix, cells: Flags) -> Values:
-        """A value leaves the fitted range only as far as a known one beside it does, and a meter never falls."""
+        """A value leaves the fitted range only as far as a known one that it may see does, and a meter never falls."""
         decoded, looks_ahead = self.wide.decode(matrix, cells, self.known), self.context.design.looks_ahead
         for index, column in enumerate(self.schema.used):
             known, holes = self.known[:, index], cells[:, index]
             if index in self.context.habits.cumulative and holes.any():
                 decoded[:, index] = never_falling(self.groups, known, decoded[:, index], holes, looks_ahead)
-            elif column != self.wide.columns[index] and holes.any():
+            elif not looks_ahead and column != self.wide.columns[index] and holes.any():
                 beside = around(self.groups, known, looks_ahead)
                 for piece, rows in column.pieces(self.known):
                     assert isinstance(piece, NumberColumn)

@@ -9,10 +9,13 @@ from tabfill.checkpoint.manifest import Profile
 from tabfill.context.description import Context
 from tabfill.context.habits import copy_constants
 from tabfill.context.windows import Records, Window
+from tabfill.model.fills import Fills
+from tabfill.model.layout import Mask
 from tabfill.model.prediction.ensemble import Ensemble
 from tabfill.model.runtime.devices import Runtime
 from tabfill.model.series import filling
 from tabfill.model.series.model import SeriesModel
+from tabfill.model.series.rechecking import COVERAGE, with_checked_widths
 from tabfill.model.series.stretch import lay_out
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.series.answers import ANSWER, Question
@@ -42,12 +45,20 @@ class WindowFiller:
         stretch = lay_out(
             design, np.unique(groups, return_inverse=True)[1], window.places.times, encoding.wide.matrix(values)
         )
+        model = self.model
+        # Later rows would have a say in the widths, so a model that must not look ahead keeps its own.
+        if (question.draw or question.coverage) and design.looks_ahead and encoding.is_beyond_history:
+
+            def alone(hidden: Mask) -> Fills:
+                return self.ensemble.fill(np.where(hidden, np.nan, shown), hidden, self.runtime, COVERAGE, True, {})
+
+            model = with_checked_widths(design, model, stretch, wanted, window.rows >= 0, alone)
         if question.draw:
             rng = np.random.default_rng([question.seed, question.draw, window.label % 2**63])
-            drawn = filling.draw(design, self.model, stretch, wanted, own, rng)
+            drawn = filling.draw(design, model, stretch, wanted, own, rng)
             fills, informed = own._replace(values=drawn), ~np.isnan(drawn)
         else:
-            fills, informed = filling.fill(design, self.model, stretch, wanted, own, question.coverage)
+            fills, informed = filling.fill(design, model, stretch, wanted, own, question.coverage)
         informed = informed[:, usual.positions]
         filled = low = high = encoding.fills(fills.values, informed, own.values)
         if question.coverage:
