@@ -18,6 +18,8 @@ Gaussian = dict[str, Any]  # The keys are stored in checkpoints; "bends" holds t
 
 DENSE_LIMIT, RANK = 256, 48  # Past so many entries a whole precision matrix is slow and noisy, so it has low rank.
 ROUNDS, SOLVER_STEPS = 12, 5  # Of EM, and within each round. Few steps do, as each round starts from the last.
+LOW_RANK_ROUNDS = 3  # In more, the factors would come to fit their own guesses.
+EDGE_MARGIN = 1.3  # Columns and rows differ in their noise, which pushes its eigenvalues past the theoretical edge.
 CURVATURE_ROWS = 2000  # Enough to choose one parameter a column.
 CURVATURE_BONUS = 1.01  # Errors are noisy, so the transform stays unless it is clearly the worse.
 CLASS_WEIGHT = 2.0  # Scales a one-hot entry so that an even split has the variance of a z-score.
@@ -93,9 +95,10 @@ def complete(gaussian: Gaussian, start: Any, unknown: Any, iterations: int, push
 def fit(flat: Matrix, numbers: int, rng: np.random.Generator, logged: bool = False, least_rows: int = 2000) -> Gaussian:
     """Fit to rows whose first `numbers` entries are z-scores and whose others are weighted one-hot entries."""
     count, size = flat.shape
-    # Repeating a small table averages out the noise of the draws.
+    # Repeating a small table averages out the noise of the draws, which only a whole precision matrix makes.
     wanted = least_rows * max(1, 100 // max(size, 25))
-    sample = flat[rng.permutation(max(count, min(wanted, 3000, 300_000 // max(size, 1))))[:wanted] % count]
+    repeated = min(wanted, 3000, 300_000 // max(size, 1)) if size <= DENSE_LIMIT else 0
+    sample = flat[rng.permutation(max(count, repeated))[:wanted] % count]
     if not logged:
         return _expect_and_maximise(sample, numbers, count, ROUNDS, rng)[0]
     curvatures = _choose_curvatures(sample[: min(count, CURVATURE_ROWS)], numbers, count, rng)
@@ -150,6 +153,7 @@ def _expect_and_maximise(
     ridge[:numbers] = max(1e-4, NUMBER_RIDGE * (numbers / count) ** 2)
     mean = np.nansum(sample, axis=0) / np.maximum((1 - unknown).sum(axis=0), 1)
     rows = np.nan_to_num(sample - mean)
+    rounds = rounds if size <= DENSE_LIMIT else LOW_RANK_ROUNDS
     for remaining in range(rounds if unknown.any() else 0, -1, -1):
         shift = rows.mean(axis=0)
         mean, rows = mean + shift, rows - shift
@@ -178,9 +182,11 @@ def _low_rank(rows: Matrix, count: int, rng: np.random.Generator) -> Gaussian:
     projected = rows @ basis
     variances, rotation = np.linalg.eigh(projected.T @ projected / len(rows))
     total = float(np.square(rows).mean()) * size
-    edge, noise = (1 + np.sqrt(size / count)) ** 2, total / size
+    edge, noise = EDGE_MARGIN * (1 + np.sqrt(size / count)) ** 2, total / size
     for _ in range(10):
         signal = np.maximum(variances - noise * edge, 0)
-        noise = max((total - float(variances[signal > 0].sum())) / size, 0.01)
+        # Each factor takes one row's worth of noise with it.
+        left = max(1, count - int(np.count_nonzero(signal))) / count
+        noise = max((total - float(variances[signal > 0].sum())) / size / left, 0.01)
     factors = basis @ rotation * np.sqrt(signal / (signal + noise) / noise)
     return {"factors": factors, "uniques": np.full(size, 1 / noise)}

@@ -7,7 +7,9 @@ import numpy as np
 from tabfill.checkpoint.manifest import Accuracy, Profile
 from tabfill.columns.base import UsedColumn, Values
 from tabfill.columns.identifiers import name_words
+from tabfill.columns.long import LongColumn
 from tabfill.columns.numbers import NumberColumn
+from tabfill.columns.rules.relations import only
 from tabfill.columns.rules.stated import parse_stated
 from tabfill.columns.scales import Circular
 from tabfill.columns.schema import Grid
@@ -48,13 +50,15 @@ def measure_accuracy(profile: Profile, held: "HeldOut", marginals: Marginals, er
     typical[: encoding.numbers] = np.median(marginals.grid, axis=1)
     simple = {"median": decoded(np.full_like(held.truth, np.nan))}
     simple |= {name: decoded(matrix) for name, matrix in held.simple.items()}
-    measured = {
-        column.name: _accuracy(
-            column, place, truth[rows], fills[rows, place], {name: part[rows, place] for name, part in simple.items()}
-        )
-        for place, column in enumerate(encoding.columns)
-        if len(rows := np.flatnonzero(scored[:, place])) >= FEWEST_CELLS
-    }
+    variables = [column.by for column in encoding.columns if isinstance(column, LongColumn)]
+    measured = {}
+    for place, column in enumerate(encoding.columns):
+        if len(rows := np.flatnonzero(scored[:, place])) >= FEWEST_CELLS:
+            true, rivals = (
+                only(truth, rows, (place, *variables)),
+                {name: one[rows, place] for name, one in simple.items()},
+            )
+            measured[column.name] = _accuracy(column, place, true, fills[rows, place], rivals)
     # Held-out days that were all dry say nothing about the fills of rain.
     spiked = {column.name for column in encoding.columns if column.has_spike}
     return {name: accuracy for name, accuracy in measured.items() if accuracy.spread or name not in spiked}

@@ -97,14 +97,22 @@ def pooling(options):
 
 
 def shapes(options):
+    """A large table gets one draw, and a small one five for each of four sets of holes."""
+    cases = [("magic", method, 1, [0]) for method in ("blend", "gain", "dtae-cgan")] + [("california", "blend", 1, [0])]
+    cases += [("concrete", method, 5, [0, 5, 6, 7]) for method in ("blend", "gain", "dtae-cgan")]
     rows = []
-    for table, method in (("magic", "blend"), ("california", "blend"), ("magic", "gain"), ("magic", "dtae-cgan")):
-        truth, holed = add_holes(options.folder / f"{table}.parquet", 0.3, 0)
-        drawn, numbers = tabfill.fit(holed, method=method).draw(holed), truth.select(pl.selectors.numeric()).columns
-        whole = truth.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
-        true, found = (frame.filter(whole)[numbers].to_numpy() for frame in (truth, drawn))
-        gaps = np.abs(found.std(axis=0) / true.std(axis=0) - 1), np.abs(np.corrcoef(found.T) - np.corrcoef(true.T))
-        rows.append([table, method, f"{gaps[0].max():.1%}", f"{gaps[1].max():.3f}"])
+    for table, method, draws, seeds in cases:
+        gaps = []
+        for seed in seeds:
+            truth, holed = add_holes(options.folder / f"{table}.parquet", 0.3, seed)
+            numbers = truth.select(pl.selectors.numeric()).columns
+            whole = truth.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
+            copies = tabfill.fit(holed, method=method).draw(holed, draws).partition_by(".imp")
+            true, *found = (frame.filter(whole)[numbers].to_numpy() for frame in (truth, *copies))
+            spreads = np.mean([copy.std(axis=0) for copy in found], axis=0) / true.std(axis=0) - 1
+            correlations = np.mean([np.corrcoef(copy.T) for copy in found], axis=0) - np.corrcoef(true.T)
+            gaps.append([np.abs(spreads).max(), np.abs(correlations).max()])
+        rows.append([table, method, *(", ".join(f"{gap:.3f}" for gap in part) for part in np.transpose(gaps))])
     print_table(["table", "method", "worst change to a standard deviation", "worst change to a correlation"], rows)
 
 

@@ -13,7 +13,7 @@ from tabfill.model.layout import GRID_LEVELS, Layout, Marginals, Matrix, Tree
 from tabfill.model.methods.base import STEPS_PER_CALL, Estimates, Method, Minibatch, Stepped, join_estimates, shape
 from tabfill.model.runtime.cache import load_or_compile
 
-BLOCK_ROWS, WIDE_BLOCK_ROWS, WIDE_OUTPUTS = 512, 128, 8192  # A block's outputs should fit the processor's cache.
+BLOCK_ROWS, WIDE_BLOCK_ROWS, WIDE_OUTPUTS = 512, 128, 4096  # A block's outputs should fit the processor's cache.
 KEY = jax.ShapeDtypeStruct((2,), np.uint32)
 # These compile in half the time, to slower code. JAX 0.11 dropped them.
 OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}

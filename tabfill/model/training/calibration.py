@@ -21,6 +21,7 @@ LEAST_CHANCE = 1e-3  # Keeps one confident miss from choosing the power.
 PRIOR_CELLS = 100  # So many cells of a column's own count as much as the other columns' evidence.
 MOST_CELLS, MOST_TABLE_CELLS = 800, 50_000  # Of a column and in all: more take time and add little.
 MOST_STRETCH, LEAST_STRETCH_SHARE = 2.0, 0.85  # The floor lies below the mean stretch, to leave the blur its part.
+MOST_LEVELLED = 400  # Of more number columns, only some are tested for their levels, and the others follow them.
 BISECTIONS = 9  # Finds a level to within 0.002.
 
 
@@ -57,6 +58,8 @@ def calibrate(
         for _ in range(2 if origins[column] else 1):
             errors = bins.scaled(true) - distribution.locations(distribution.stretches(spreads[column]))
             spreads[column] = _fit_spread(distribution, float(np.abs(errors).mean()))
+        if column % (1 + layout.numbers // MOST_LEVELLED):
+            continue
         needed.append(_levels_needed(distribution, true, gain * distribution.stretches(spreads[column])))
         levels[column], trust[column] = np.quantile(needed[-1], COVERAGES), evidence / (evidence + PRIOR_CELLS)
     if needed:

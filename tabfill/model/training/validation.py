@@ -11,6 +11,7 @@ from tabfill.model.training.weighting import WeightedRows
 HIDE_RATE = 0.12  # Few enough to leave a row much as it is.
 OWN_PATTERN_SHARE = 0.5  # The other rows hide at random, which also tests the columns that have no holes.
 MANY_ROWS, MANY_COLUMNS, MOST_BLOCKS = 200, 200, 4  # More blocks pay only for a long table, and slow a wide one.
+WIDE_REPEATS = 8  # Each cell is then hidden about once, and a wide table has cells enough.
 
 
 class ValidationSet(NamedTuple):
@@ -52,6 +53,8 @@ def validation_set(
     half = block if count else 0
     if count > MANY_ROWS and layout.columns < MANY_COLUMNS:
         half *= MOST_BLOCKS
+    elif layout.columns >= MANY_COLUMNS:
+        half = min(half, WIDE_REPEATS * count // 2)
     truth = np.concatenate([held.take(part).resampled(half) for part in np.array_split(np.arange(count), 2)])
     hidden, own = hide_cells(truth, table, layout, max(HIDE_RATE, 1 / layout.columns), OWN_PATTERN_SHARE, rng)
     if layout.label is not None:
