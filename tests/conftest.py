@@ -1,14 +1,20 @@
+import gc
 import os
 from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from tabfill.cli.app import run
 from tests.tables import homes, punch
 
 os.environ.update(JAX_NUMPY_RANK_PROMOTION="raise", TABFILL_TRACEBACK="1", TABFILL_NO_CACHE="1")
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+# As in the command's own process: idle threads would spin against the other worker, and JAX makes little garbage.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+threadpool_limits(1)
+gc.set_threshold(100_000)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 COMMAND = [sys.executable, "-m", "tabfill"]
-QUICK = ["--set", "steps=30,members=1,extensions=0"]
+QUICK = ["--set", "steps=30,members=1,extensions=0,optimise=off"]
 
 
 def homes(rows, seed=0):

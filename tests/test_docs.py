@@ -53,7 +53,7 @@ def run_shell(cli, block):
 
 @pytest.mark.parametrize("page", sorted(ROOT.glob("docs/guides/*.md")), ids=lambda page: page.stem)
 def test_a_guide_runs(cli, monkeypatch, page):
-    train, brief = fit.fit_ensemble, {"steps": "30", "members": "1", "extensions": "0"}
+    train, brief = fit.fit_ensemble, {"steps": "30", "members": "1", "extensions": "0", "optimise": "off"}
     monkeypatch.setattr(fit, "fit_ensemble", lambda name, effort, _, *rest: train(name, effort, brief, *rest))
     shutil.copytree(ROOT / "examples", "examples")
     blocks, names = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.M | re.S), {}

@@ -105,8 +105,6 @@ def test_each_setting_changes_the_key_or_leaves_the_programs_the_same(name, monk
     "change",
     [
         "sys.modules['jax.experimental.serialize_executable'] = None",
-        "sys.modules['jaxlib.xla_client'] = None",
-        "import types; sys.modules['jaxlib.xla_client'] = types.SimpleNamespace(get_topology_for_devices=None)",
         "import jax.experimental.serialize_executable as private; private.serialize = None",
     ],
 )

@@ -160,7 +160,17 @@ def test_thousands_of_categories_are_used_and_filled(cli):
     )
     holed = punch(truth, 0.05)
     holed.write_csv("in.csv")
-    filled = read(cli("impute", "in.csv", "--set", "steps=150,members=1,width=16,batch=512", "--fill-all").data)
+    filled = read(
+        cli(
+            "impute",
+            "in.csv",
+            "--set",
+            "steps=150,members=1,width=16,batch=512,optimise=off",
+            "--context",
+            "none",
+            "--fill-all",
+        ).data
+    )
     assert filled["shop"].null_count() == 0 and error(truth, holed, filled, "takings") < 0.6
 
 
@@ -181,7 +191,7 @@ def test_the_sample_is_uniform_and_the_checkpoint_does_not_grow(cli):
     pl.DataFrame(
         {"half": np.arange(700_000) // 350_000 * 100 + np.arange(700_000) % 50, "other": np.arange(700_000) % 7 / 4}
     ).write_parquet("in.parquet")
-    cli("fit", "in.parquet", "-o", "m.tabfill", "--set", "steps=10,members=1,width=8")
+    cli("fit", "in.parquet", "-o", "m.tabfill", "--set", "steps=10,members=1,width=8,optimise=off")
     assert Path("m.tabfill").stat().st_size < 30_000
     assert float(re.search(rb'"centre":([\d.]+)', Path("m.tabfill").read_bytes())[1]) == pytest.approx(74.5, abs=0.5)
 

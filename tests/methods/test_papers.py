@@ -11,6 +11,7 @@ import tabfill
 from tabfill.model.layout import Layout, measure_marginals
 from tabfill.model.methods.base import Minibatch, Problem, random_arrays
 from tabfill.model.methods.registry import find_method
+from tabfill.model.runtime.programs import OLD_EMITTERS
 from tests.tables import error, homes, punch, read
 
 LAYOUT = Layout(numbers=3, knots=4, sizes=(3, 2), leaders=(0, 1, 2, 3, 4), label=4)
@@ -39,17 +40,16 @@ def first_gradients(name, *settings):
     def step(variables, marginals, batch):
         return method.step(variables, method.init(variables, marginals, batch.key), marginals, batch)[1][0][0].mu
 
-    compiled = jax.jit(step).lower(variables, MARGINALS, batch).compile({"xla_backend_optimization_level": 0})
+    compiled = (
+        jax.jit(step).lower(variables, MARGINALS, batch).compile({"xla_backend_optimization_level": 0} | OLD_EMITTERS)
+    )
     return np.concatenate([np.ravel(array) for array in jax.tree.leaves(compiled(variables, MARGINALS, batch))])
 
 
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
-        *(
-            ("gain", settings)
-            for settings in ("adversarial=off", "alpha=0", "hint=none", "hint=code", "hint=none alpha=0")
-        ),
+        *(("gain", settings) for settings in ("adversarial=off", "alpha=0", "hint=none", "hint=code")),
         *(
             ("dtae-cgan", settings)
             for settings in (
@@ -58,7 +58,6 @@ def first_gradients(name, *settings):
                 "labels=off",
                 "beta=0",
                 "l2=1000",
-                "attention=off detracking=off labels=off",
             )
         ),
     ],

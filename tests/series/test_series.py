@@ -17,7 +17,7 @@ from tabfill.tables import batches
 from tests.tables import COMMAND, QUICK, error, fills, punch, read, readings
 
 KEYS = ["station", "time"]
-FAST = ["--effort", "fast", "--set", "steps=150,members=1,extensions=0"]
+FAST = ["--effort", "fast", "--set", "steps=150,members=1,extensions=0,optimise=off"]
 
 
 def fit_readings(folder, *flags):
