@@ -12,6 +12,8 @@ from tests.tables import homes, punch
 os.environ.update(JAX_NUMPY_RANK_PROMOTION="raise", TABFILL_TRACEBACK="1", TABFILL_NO_CACHE="1")
 # As in the command's own process: idle threads would spin against the other worker, and JAX makes little garbage.
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+# Both cores are busy, so compiling a program in parts only adds work.
+os.environ.update(XLA_FLAGS="--xla_cpu_parallel_codegen_split_count=1")
 threadpool_limits(1)
 gc.set_threshold(100_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
