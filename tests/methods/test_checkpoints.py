@@ -2,13 +2,18 @@
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
+import tabfill
 from tabfill.checkpoint.manifest import FORMAT_VERSION
 from tabfill.model.methods.registry import METHODS
 
 HERE = Path(__file__).parent
+each_checkpoint = pytest.mark.parametrize(
+    "checkpoint", sorted(HERE.glob("format-*/**/*.tabfill")), ids=lambda path: str(path.relative_to(HERE))
+)
 
 
 def in_last_digits(found, recorded):
@@ -22,9 +27,7 @@ def in_last_digits(found, recorded):
     return [(column.cast(float) * 10**decimals).round() for column in (found, recorded)]
 
 
-@pytest.mark.parametrize(
-    "checkpoint", sorted(HERE.glob("format-*/**/*.tabfill")), ids=lambda path: str(path.relative_to(HERE))
-)
+@each_checkpoint
 def test_a_released_checkpoint_still_gives_its_fills(cli, checkpoint):
     table = checkpoint.with_name("holed.csv")
     output = cli("impute", table, "-m", checkpoint, "--interval", 0.9, "--fill-all").data
@@ -42,6 +45,15 @@ def test_a_released_checkpoint_still_gives_its_fills(cli, checkpoint):
             assert ((digits[0] - digits[1]).abs() <= 1).all(), name
         else:
             assert found.equals(recorded), name
+
+
+@each_checkpoint
+def test_a_released_checkpoint_keeps_every_array(checkpoint):
+    """Fills do not show all of them: only draws use the surfaces."""
+    tabfill.load(checkpoint).save("again.tabfill")
+    with np.load(checkpoint) as released, np.load("again.tabfill") as again:
+        kept = {again[name].tobytes() for name in again if name != "tabfill.json"}
+        assert not [name for name in released if name != "tabfill.json" and released[name].tobytes() not in kept]
 
 
 @pytest.mark.parametrize("method", METHODS)
