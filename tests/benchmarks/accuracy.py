@@ -1,7 +1,7 @@
 """The error and the time of tabfill and its peers, each as a whole process from CSV to CSV.
 
 FOLDER holds tables as Parquet. Results are added to a TSV file, and runs that it has already are skipped.
-The peers need R with missForest and mice, and pandas with miceforest, datafiller or hyperimpute.
+The peers need R with missForest and mice, and pandas with miceforest, datafiller, hyperimpute or utrees.
 """
 
 import argparse
@@ -16,7 +16,7 @@ import polars as pl
 from common import HERE, LABELLED, TABFILL, add_holes, evaluate, measure, print_table
 
 OWN = {"tabfill": "standard", "tabfill-fast": "fast", "tabfill-best": "best"}
-PEERS = ["missforest", "mice", "iterative", "knn", "miceforest", "datafiller", "hyperimpute"]
+PEERS = ["missforest", "mice", "iterative", "knn", "miceforest", "datafiller", "hyperimpute", "utrees"]
 KEYS = ["table", "holes", "seed", "imputer"]
 
 

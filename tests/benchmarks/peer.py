@@ -3,6 +3,7 @@
 import sys
 import warnings
 
+import numpy as np
 import pandas as pd
 
 
@@ -22,6 +23,23 @@ def scikit_learn(table, imputer):
     return table
 
 
+def hyperimpute(codes):
+    from hyperimpute.plugins.imputers import Imputers
+
+    return Imputers().get("hyperimpute").fit_transform(codes).set_axis(codes.columns, axis=1)
+
+
+def unmasking_trees(codes, words):
+    """It only draws, so its best guess is the mean or the mode of ten draws."""
+    from scipy.stats import mode
+    from utrees import UnmaskingTrees
+
+    kinds = ["categorical" if name in words else "continuous" for name in codes]
+    draws = UnmaskingTrees(random_state=0).fit(codes.to_numpy(), kinds).impute(n_impute=10)
+    guesses = np.where(codes.columns.isin(words), mode(draws).mode, draws.mean(axis=0))
+    return codes.fillna(pd.DataFrame(guesses, columns=codes.columns))
+
+
 def fill(peer, table):
     if peer == "miceforest":
         import miceforest
@@ -34,12 +52,10 @@ def fill(peer, table):
         import datafiller
 
         return datafiller.MultivariateImputer(rng=0)(table.astype(dict.fromkeys(table.select_dtypes("number"), float)))
-    if peer == "hyperimpute":
-        from hyperimpute.plugins.imputers import Imputers
-
+    if peer in ("hyperimpute", "utrees"):
         words = {name: table[name].cat.categories for name in table.select_dtypes("category")}
-        codes = table.assign(**{name: table[name].cat.codes.replace(-1, float("nan")) for name in words})
-        filled = Imputers().get(peer).fit_transform(codes.astype(float)).set_axis(table.columns, axis=1)
+        codes = table.assign(**{name: table[name].cat.codes.replace(-1, float("nan")) for name in words}).astype(float)
+        filled = unmasking_trees(codes, words) if peer == "utrees" else hyperimpute(codes)
         for name, known in words.items():
             filled[name] = known[filled[name].clip(0, len(known) - 1).round().astype(int)]
         return filled

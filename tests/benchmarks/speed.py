@@ -1,4 +1,7 @@
-"""The time and memory of whole processes, beside plain references. FOLDER holds letter and california as Parquet."""
+"""The time and memory of whole processes, beside plain references.
+
+FOLDER holds letter, california, seeds, penguins and breast as Parquet. The peers need pandas and miceforest.
+"""
 
 import argparse
 import sys
@@ -7,14 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import TABFILL, add_holes, measure, print_table
+from common import HERE, TABFILL, add_holes, measure, print_table
 
 COPY = "import polars as pl; pl.read_{0}({1!r}).write_{0}({2!r})"
 
 
 class Bench:
-    def __init__(self, tables, folder):
-        self.tables, self.folder = tables, folder
+    def __init__(self, tables, folder, peer_python):
+        self.tables, self.folder, self.peer_python = tables, folder, peer_python
 
     def best(self, *words, times=1):
         return min(measure(*words, cache=self.folder) for _ in range(times))
@@ -37,8 +40,8 @@ class Bench:
             self.impute(self.table(name, 100, "csv"), path)
         return path
 
-    def impute(self, path, model, times=1):
-        return self.best(*TABFILL, "impute", path, "-m", model, "-o", self.folder / "out", "-q", times=times)
+    def impute(self, path, model, *flags, times=1):
+        return self.best(*TABFILL, "impute", path, "-m", model, "-o", self.folder / "out", "-q", *flags, times=times)
 
     def copy(self, path, prefix=""):
         return self.python(prefix + COPY.format(path.suffix[1:], str(path), str(self.folder / "out")))
@@ -49,7 +52,16 @@ def start(bench):
     yield "`--help`", bench.best(*TABFILL, "--help", times=5), "`import jax, polars`", imports
     one = bench.folder / "one.csv"
     pl.read_csv(bench.table("letter", 100, "csv")).filter(pl.any_horizontal(pl.all().is_null()))[:1].write_csv(one)
-    yield "`impute -m`, one row", bench.impute(one, bench.model("letter"), 5), "the same", imports
+    yield "`impute -m`, one row", bench.impute(one, bench.model("letter"), times=5), "the same", imports
+
+
+def small(bench):
+    for name in ("seeds", "penguins", "breast"):
+        path, out = bench.folder / f"{name}.csv", bench.folder / "out"
+        add_holes(bench.tables / f"{name}.parquet", 0.2, 0)[1].write_csv(path)
+        own = min(measure(*TABFILL, "impute", path, "-o", out, "-q") for _ in range(2))
+        peer = bench.best(bench.peer_python, HERE / "peer.py", "iterative", path, out, times=2)
+        yield f"`impute` on {name}, no cache", own, "`IterativeImputer`", peer
 
 
 def saved(bench):
@@ -77,6 +89,30 @@ def saved(bench):
         "the same",
         bench.copy(path, "import jax; "),
     )
+
+
+def peers(bench):
+    million = bench.table("california", 10**6, "csv")
+    own = bench.impute(million, bench.model("california"))
+    for peer, title in (("iterative", "a fitted `IterativeImputer`"), ("miceforest", "a fitted miceforest")):
+        words = [bench.peer_python, HERE / "fitted_peer.py", peer, bench.folder / "peer.pickle"]
+        measure(*words, bench.table("california", 20_000, "csv"))
+        yield "`impute -m`, 1 million rows of california", own, title, measure(*words, million, bench.folder / "out")
+
+
+def features(bench):
+    path, model = bench.table("california", 10**6, "csv"), bench.model("california")
+    plain = bench.impute(path, model)
+    for flags in (
+        ["--interval", 0.9],
+        ["--changes", bench.folder / "changes.csv"],
+        ["--changes", bench.folder / "changes.parquet"],
+        ["--report", bench.folder / "fills.html"],
+        ["--draws", 1],
+    ):
+        yield f"`{flags[0]} {Path(str(flags[1])).name}`", bench.impute(path, model, *flags), "without it", plain
+    code = f"import tabfill, polars; tabfill.load({str(model)!r}).{{}}(polars.read_csv({str(path)!r}))"
+    yield "`changes` in Python", bench.python(code.format("changes"), 1), "`fill`", bench.python(code.format("fill"), 1)
 
 
 def masks(bench):
@@ -131,16 +167,24 @@ def wide(bench):
             "import JAX, copy with Polars",
             bench.copy(path, "import jax; "),
         )
+    pl.DataFrame(rng.normal(size=(30, 10_000)).round(3)).write_csv(path)
+    yield (
+        "`inspect`, 30 rows × 10,000 columns",
+        bench.best(*TABFILL, "inspect", path),
+        "copy with Polars",
+        bench.copy(path),
+    )
 
 
 def main():
-    parts = {part.__name__: part for part in (start, saved, masks, evaluation, large, wide)}
+    parts = {part.__name__: part for part in (start, small, saved, peers, features, masks, evaluation, large, wide)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--peer-python", default=sys.executable, help="a Python that has the peers")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(options.folder, Path(folder))
+        bench = Bench(options.folder, Path(folder), options.peer_python)
         for name in options.parts:
             rows = [
                 [
