@@ -30,18 +30,29 @@ def inverse(logs: Any, curvatures: Any) -> Any:
 
 def likeliest(scores: Matrix, known: Mask, guesses: Matrix | None = None) -> Matrix:
     """The curvature under which each column is most like a Gaussian: alone, or about a line through some guesses."""
-    chosen = np.full(scores.shape[1], STRAIGHT)
-    for column, rows in enumerate(known.T):
-        seen = scores[rows, column]
-        if len(seen) < FEWEST_CELLS or np.unique(seen, return_counts=True)[1].max() > SPIKE_SHARE * len(seen):
-            continue
-        errors = forward(seen, CURVATURES[:, None])
-        errors -= errors.mean(axis=1, keepdims=True)
-        if guesses is not None:
-            guess = guesses[rows, column] - guesses[rows, column].mean()
-            errors -= np.outer(errors @ guess / (guess @ guess + 1e-9), guess)
-        costs = np.log(np.square(errors).mean(axis=1) + 1e-4) / 2
-        costs += np.log1p((seen * CURVATURES[:, None]).clip(*REACH)).mean(axis=1)
-        costs[0] -= PARAMETER_COST / len(seen)
-        chosen[column] = CURVATURES[costs.argmin()]
-    return chosen
+    counts = np.maximum(known.sum(axis=0), 1).astype(np.float32)
+    scores = np.where(known, scores, np.float32(0))
+
+    def centred(values: Matrix) -> Matrix:
+        return np.asarray((values - values.sum(axis=0) / counts) * known)
+
+    line = np.zeros_like(scores) if guesses is None else centred(guesses * known)
+    line /= np.sqrt(np.square(line).sum(axis=0) + 1e-9)
+
+    def cost(curvature: np.float32) -> Matrix:
+        errors = centred(forward(scores, curvature))
+        errors -= (errors * line).sum(axis=0) * line
+        stretch = np.log1p((scores * curvature).clip(*REACH)).sum(axis=0)
+        return np.asarray(np.log(np.square(errors).sum(axis=0) / counts + 1e-4) / 2 + stretch / counts)
+
+    costs = np.array([cost(curvature) for curvature in CURVATURES])
+    costs[0] -= PARAMETER_COST / counts
+    may_curve = (counts >= FEWEST_CELLS) & (_commonest_counts(scores, known) <= SPIKE_SHARE * counts)
+    return np.where(may_curve, CURVATURES[costs.argmin(axis=0)], STRAIGHT)
+
+
+def _commonest_counts(scores: Matrix, known: Mask) -> Matrix:
+    """How many cells share each column's commonest value."""
+    ordered, ranks = np.sort(np.where(known, scores, np.nan), axis=0), np.arange(len(scores))[:, None]
+    run_starts = np.maximum.accumulate(ranks * (np.diff(ordered, axis=0, prepend=np.nan) != 0))
+    return np.asarray((ranks - run_starts).max(axis=0, initial=0) + 1)

@@ -36,14 +36,15 @@ def best_guess(prediction: Prediction, rows: Indices, column: int, marginals: Ma
         return np.asarray(prediction.classes[rows, layout.span(column)].argmax(axis=1), np.float32)
     means, knots = prediction.means[rows, column], marginals.knots[column]
     if marginals.discrete[column]:
-        return _nearest_plausible(means, prediction.knots[rows, column], knots)
+        return _nearest_plausible(means, prediction.knots[:, column], rows, knots)
     return means
 
 
-def _nearest_plausible(means: Matrix, chances: Matrix, knots: Matrix) -> Matrix:
+def _nearest_plausible(means: Matrix, all_chances: Matrix, rows: Indices, knots: Matrix) -> Matrix:
     picks = np.searchsorted((knots[1:] + knots[:-1]) / 2, means)
-    # The nearest value is nearly always plausible, and this test of it needs no maximum.
-    doubtful = np.flatnonzero(chances[np.arange(len(means)), picks] < IMPLAUSIBLE)
-    plausible = chances[doubtful] >= IMPLAUSIBLE * chances[doubtful].max(axis=1, keepdims=True)
+    # The nearest value is nearly always plausible, and this test of it needs no other value's chance.
+    doubtful = np.flatnonzero(all_chances[rows, picks] < IMPLAUSIBLE)
+    chances = all_chances[rows[doubtful]]
+    plausible = chances >= IMPLAUSIBLE * chances.max(axis=1, keepdims=True)
     picks[doubtful] = np.where(plausible, np.abs(means[doubtful, None] - knots), np.inf).argmin(axis=1)
     return np.asarray(knots[picks])

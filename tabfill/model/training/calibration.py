@@ -31,7 +31,8 @@ def _fit_spread(distribution: Distribution, typical_error: float) -> Matrix:
     blurs = np.quantile(deviations, np.linspace(0, 1, 11))
     least = ratio * LEAST_STRETCH_SHARE if ratio < 1 else ratio
     options = np.array([(least, blur) for blur in (*(blurs[1] * np.linspace(0, 1, 10)), *blurs[2:])], np.float32)
-    return min(options, key=lambda spread: abs((deviations * distribution.stretches(spread)).mean() - typical_error))
+    errors = (deviations * distribution.stretches(options.T[:, :, None])).mean(axis=1)
+    return np.asarray(options[np.abs(errors - typical_error).argmin()])
 
 
 def calibrate(

@@ -37,7 +37,7 @@ class Recipe(NamedTuple):
 
 def choose_settings(problem: Problem) -> dict[str, Any]:
     is_small = problem.rows < SMALL_ROWS
-    recipe, solver_steps = _recipe(problem), 20 if is_small else 10 if problem.rows < LARGE_ROWS else 6
+    recipe, solver_steps = _recipe(problem), _solver_steps(problem)
     step_work = _step_work(problem, recipe, solver_steps)
     # Networks train in pairs, one on each of two cores.
     affordable = recipe.work / step_work / 2
@@ -68,6 +68,17 @@ def choose_settings(problem: Problem) -> dict[str, Any]:
     return settings
 
 
+def _has_low_rank(problem: Problem) -> bool:
+    return len(gaussian.dimensions(problem.layout, GAUSSIAN_SIZE)) > gaussian.DENSE_LIMIT
+
+
+def _solver_steps(problem: Problem) -> int:
+    """A precision matrix of low rank is nearly diagonal, so few steps solve it."""
+    if problem.rows >= LARGE_ROWS or _has_low_rank(problem):
+        return 6
+    return 20 if problem.rows < SMALL_ROWS else 10
+
+
 def _recipe(problem: Problem) -> Recipe:
     rows, columns = problem.rows, problem.layout.columns
     if rows < FEWEST_ROWS_TO_HOLD_OUT:
@@ -78,7 +89,9 @@ def _recipe(problem: Problem) -> Recipe:
             return Recipe(STANDARD_WORK, steps=100, members=2)
         if problem.effort == "best":
             return Recipe(BEST_WORK, steps=200, members=24, width=64, depth=2, learning_rate=0.025, dropout=0.15)
-        return Recipe(2.3 * STANDARD_WORK, steps=100 if rows < TINY_ROWS else 170, members=4)
+        # A wide table spends seconds on its columns before it trains.
+        work = (1.3 if _has_low_rank(problem) else 2.3) * STANDARD_WORK
+        return Recipe(work, steps=100 if rows < TINY_ROWS else 170, members=4)
 
     def by_epochs(work: float, epochs: int, batch: int, dropout: float = 0.0, **others: Any) -> Recipe:
         return Recipe(work, epochs * rows / batch, batch=batch, dropout=dropout, **others)
