@@ -24,13 +24,13 @@ def context_lines(context: dict[str, Any]) -> list[str]:
     if context["mode"] == "none":
         return []
     if context["mode"] == "similar":
-        return ["Similar rows of the same file inform each fill (--context none fills each row alone)."]
+        return ["Similar rows of the same file inform each fill (fit with --context none to fill each row alone)."]
     rows = (
         "Earlier rows" if context["mode"] == "past" else "Earlier and later rows" if context["time"] else "Other rows"
     )
     groups = f" of the same {listed(context['by'])}" if context["by"] else ""
     order = f", in the order of {listed(context['time'])}," if context["time"] else ""
-    return [f"{rows}{groups}{order} inform each fill (--context none fills each row alone)."]
+    return [f"{rows}{groups}{order} inform each fill (fit with --context none to fill each row alone)."]
 
 
 def column_trust(manifest: Manifest) -> dict[str, tuple[str, str, str]]:

@@ -40,6 +40,12 @@ def test_repeats_in_the_file_being_filled_give_its_holes(cli, best_model):
     assert piped.stdout == result.data
 
 
+def test_a_similar_row_adds_no_confidence(best_model):
+    filled = tabfill.load(best_model).fill(punch(samples(200, 1, seed=4), 0.5), interval=0.9)
+    repeated = tabfill.load(best_model).fill(punch(samples(200, 3, seed=4)), interval=0.9)
+    assert max(filled["kind_confidence"].max(), repeated["kind_confidence"].max()) < 0.7
+
+
 def test_the_order_of_the_rows_and_the_batches_do_not_matter(best_model, monkeypatch):
     holed, imputer = punch(samples(500, 3, seed=2)), tabfill.load(best_model)
     filled = imputer.fill(holed)

@@ -45,7 +45,7 @@ class Ensemble:
     calibration: Calibration
     surfaces: tuple[Surface, ...] = ()
     correct: Callable[[Matrix, Prediction], Prediction] = lambda _, prediction: prediction
-    """Brings in other rows, for fills but not for draws."""
+    """Brings in other rows, for fills but not for their confidences or for draws."""
     _placed: dict[Any, tuple[Tree, Marginals]] = field(default_factory=dict, init=False, repr=False)
 
     def arrays(self) -> dict[str, Any]:
@@ -99,8 +99,8 @@ class Ensemble:
         low, high, sure = (values.copy() if asked else values[:0] for asked in (coverage, coverage, confidence))
 
         def fill_rows(chosen: Indices) -> None:
-            prediction, holes = self.predict(matrix[chosen], runtime, range(len(self.members))), wanted[chosen]
-            prediction = self.correct(matrix[chosen], prediction)
+            alone, holes = self.predict(matrix[chosen], runtime, range(len(self.members))), wanted[chosen]
+            prediction = self.correct(matrix[chosen], alone)
             for column in np.flatnonzero(holes.any(axis=0)).tolist():
                 rows = np.flatnonzero(holes[:, column])
                 place = (chosen[rows], column)
@@ -109,7 +109,8 @@ class Ensemble:
                     guess = refiners[column](self.belief(guess, prediction, rows, column))
                 values[place] = guess
                 if column >= layout.numbers and confidence:
-                    sure[place] = self.chances(prediction, rows, column)[np.arange(len(rows)), guess.astype(np.intp)]
+                    # Whether a similar row is a true repeat differs between files, so it adds no confidence.
+                    sure[place] = self.chances(alone, rows, column)[np.arange(len(rows)), guess.astype(np.intp)]
                 elif column < layout.numbers and coverage:
                     distribution, stretch = self.distribution(prediction, rows, column)
                     ends = distribution.central_interval(self.calibration.level(column, coverage), stretch)
