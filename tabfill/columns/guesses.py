@@ -11,6 +11,8 @@ SPIKE_CHANCE = 0.75
 """From this chance on, the spike's own value is the fill, although the mean lies a little off it."""
 SLIGHT_VARIANCE = 0.1
 """Of a logarithm. It would lift the mean by just 5%, and a fill that close is better left at the median."""
+MOST_LIFT = 0.84
+"""In deviations: the 80th percentile. The mean of a very unsure amount is a value that hardly ever occurs."""
 SEAM_SHARE, SEAM_CHANCE = 0.2, 0.03
 """A guess straddles a circle's cut if this share of the circle, on each side of it, has that chance."""
 
@@ -48,4 +50,6 @@ def _mean_amount(logarithm: Logarithmic, scaled: Any, chances: Any, places: Any,
     doubt = np.minimum(np.square(stretches) * variances, variances - blur)
     shrink = np.sqrt(np.maximum(doubt - SLIGHT_VARIANCE, 0) / (variances + 1e-12))
     amounts = logarithm.inverse((scaled[:, None] + shrink[:, None] * deviations).clip(places[0], places[-1]))
-    return logarithm.forward((chances * amounts).sum(axis=1))
+    mean = logarithm.forward((chances * amounts).sum(axis=1))
+    reach = MOST_LIFT * np.sqrt(np.maximum(doubt, 0))
+    return mean.clip(scaled - reach, scaled + reach)

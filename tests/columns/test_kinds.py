@@ -144,3 +144,12 @@ def test_a_twin_leads_no_amount_below_zero(cli):
     pl.DataFrame({"gross": gross, "net": net}).write_csv("in.csv")
     filled = read(cli("impute", "in.csv", "--interval", 0.9, *QUICK).data)
     assert filled.select("net_low", "net").row(0) == (0, 0)
+
+
+def test_a_very_unsure_amount_is_not_filled_with_a_rare_value(cli):
+    rng = np.random.default_rng(0)
+    amounts = np.exp(rng.normal(0, 3.5, 600)).round(4)
+    holed = np.where(np.arange(600) % 5, amounts, np.nan)
+    pl.DataFrame({"amount": holed, "noise": rng.normal(size=600)}, nan_to_null=True).write_csv("in.csv")
+    fills = pl.read_csv(cli("impute", "in.csv").data)["amount"].gather_every(5)
+    assert np.median(amounts) < fills.median() < np.quantile(amounts, 0.85)
