@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from msgspec import Struct, structs
 
 from tabfill.errors import UsageError, quoted, unknown_name
-from tabfill.model.methods.registry import METHODS
+from tabfill.model.methods.registry import BASELINE_METHODS, METHODS
 
 KINDS = ("continuous", "binary", "categorical", "ordinal", "cyclic", "date", "text")
 CONTEXTS = ("auto", "both", "past", "none")
@@ -69,6 +69,8 @@ class Modelling(Struct, frozen=True):
     weights: str | None = None
 
     def __post_init__(self) -> None:
+        if self.method in BASELINE_METHODS:
+            raise UsageError(f"{self.method} is a baseline, which only evaluate trains")
         choices = [("method", self.method, tuple(METHODS)), ("effort", self.effort, EFFORTS)]
         choices.append(("context", self.context, CONTEXTS))
         for what, value, known in [*choices, *(("type", kind, KINDS) for kind in self.types.values())]:

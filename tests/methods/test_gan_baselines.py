@@ -102,4 +102,4 @@ def test_both_beat_the_mean_on_correlated_columns(cli, monkeypatch):
 
 @pytest.mark.parametrize("name", ["pc-gain", "wsgain-cp"])
 def test_no_checkpoint_holds_one(cli, tonight, name):
-    assert "unknown method" in cli("fit", "tonight.csv", "-o", "m", "--method", name, status=2).err
+    assert "only evaluate" in cli("fit", "tonight.csv", "-o", "m", "--method", name, status=2).err
