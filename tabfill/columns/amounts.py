@@ -19,6 +19,8 @@ FAR = 10  # An outlier lies so many ranges beyond the others.
 _ANGLES = {"direction", "dir", "wd", "wdir", "winddir", "bearing", "heading", "azimuth", "aspect", "course", "cog"}
 _ANGLES |= {"angle", "orientation", "deg", "degrees"}
 _HOURS = {"hour", "hr", "hh", "hod"}
+_COORDINATES = {"lat", "latitude", "lon", "lng", "longitude"}
+_TIMES = ((1000, 2200), (9e8, 2.2e9), (9e11, 2.2e12))  # Years, and Unix time in seconds or milliseconds.
 _PERIODS = (2 * np.pi, 7, 12, 24, 52, 60, 360, 366, 1440, 86_400)
 
 
@@ -51,6 +53,12 @@ def describe_amounts(
         "high": float(distinct[-1]),
         "spike": float(distinct[counts.argmax()]) if has_spike else None,
     }
+
+
+def counts_from_zero(name: str, low: float, high: float, is_whole: bool) -> bool:
+    """Whether an error in percent means anything. A year that is off by 1% is not close."""
+    is_time = is_whole and any(first <= low and high <= last for first, last in _TIMES)
+    return low >= 0 and not is_time and not _COORDINATES & set(name_words(name))
 
 
 def find_period(name: str, values: Values, is_wanted: bool) -> float | None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from tabfill.columns.amounts import describe_amounts, real_values
+from tabfill.columns.amounts import counts_from_zero, describe_amounts, real_values
 from tabfill.columns.base import Values, fold
 from tabfill.columns.numbers import CodeColumn, NumberColumn
 from tabfill.columns.reader import SchemaReader
@@ -117,7 +117,8 @@ class Compared(NamedTuple):
 def _score_numbers(column: Compared) -> Figures:
     figures: Figures = {}
     true, everything = column.true.to_numpy(), column.everything.drop_nulls().to_numpy()
-    is_amount = column.period is None and everything.min() >= 0 and (everything == 0).mean() <= MOST_ZEROS
+    is_amount = column.period is None and (everything == 0).mean() <= MOST_ZEROS
+    is_amount &= counts_from_zero(column.name, everything.min(), everything.max(), not (everything % 1).any())
     for prefix, gaps in zip(("", "plain_"), column.misses(), strict=True):
         figures |= {f"{prefix}rmse": column.mean(np.square(gaps)) ** 0.5, f"{prefix}mae": column.mean(gaps)}
         if is_amount and (positive := true > 0).any():

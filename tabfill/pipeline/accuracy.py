@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tabfill.checkpoint.manifest import Accuracy, Profile
+from tabfill.columns.amounts import counts_from_zero
 from tabfill.columns.base import UsedColumn, Values
-from tabfill.columns.identifiers import name_words
 from tabfill.columns.long import LongColumn
 from tabfill.columns.numbers import NumberColumn
 from tabfill.columns.rules.relations import only
@@ -26,9 +26,6 @@ if TYPE_CHECKING:
     from tabfill.model.training.scoring import HeldOut
 
 FEWEST_CELLS = 5
-TIMES = ((1000, 2200), (9e8, 2.2e9), (9e11, 2.2e12))
-"""Whole numbers that all lie in such a range are years, or Unix time in seconds or milliseconds."""
-COORDINATES = {"lat", "latitude", "lon", "lng", "longitude"}
 
 
 def measure_accuracy(profile: Profile, held: "HeldOut", marginals: Marginals, errors: Errors) -> dict[str, Accuracy]:
@@ -53,15 +50,15 @@ def measure_accuracy(profile: Profile, held: "HeldOut", marginals: Marginals, er
     variables = [column.by for column in encoding.columns if isinstance(column, LongColumn)]
     measured = {}
     for place, column in enumerate(encoding.columns):
-        if len(rows := np.flatnonzero(scored[:, place])) >= FEWEST_CELLS:
+        rows = np.flatnonzero(scored[:, place])
+        # Held-out days that were all dry say nothing about the fills of rain.
+        if len(rows) >= FEWEST_CELLS and (not column.is_ordered or np.ptp(truth[rows, place])):
             true, rivals = (
                 only(truth, rows, (place, *variables)),
                 {name: one[rows, place] for name, one in simple.items()},
             )
             measured[column.name] = _accuracy(column, place, true, fills[rows, place], rivals)
-    # Held-out days that were all dry say nothing about the fills of rain.
-    spiked = {column.name for column in encoding.columns if column.has_spike}
-    return {name: accuracy for name, accuracy in measured.items() if accuracy.spread or name not in spiked}
+    return measured
 
 
 def _as_written(
@@ -114,8 +111,6 @@ def _relative(column: UsedColumn, error: float, true: Values) -> float | None:
 
 
 def _is_amount(column: UsedColumn) -> bool:
-    """Whether it counts from a natural zero. A year that is off by 1% is not close."""
-    if not isinstance(column, NumberColumn) or column.scale_name != "linear" or column.low < 0:
+    if not isinstance(column, NumberColumn) or column.scale_name != "linear":
         return False
-    is_time = not column.places and any(low <= column.low and column.high <= high for low, high in TIMES)
-    return not is_time and not COORDINATES & set(name_words(column.name))
+    return counts_from_zero(column.name, column.low, column.high, is_whole=not column.places)

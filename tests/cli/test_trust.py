@@ -64,3 +64,9 @@ def test_close_fills_are_not_poor_because_a_line_does_as_well(cli):
     cli("fit", "in.csv", "-o", "model", "--effort", "fast", *QUICK)
     line = next(line for line in cli("inspect", "model").out.splitlines() if line.startswith("level"))
     assert "(straight line)" in line and " high " in line
+
+
+def test_a_number_whose_held_out_cells_were_all_alike_is_not_measured(cli):
+    table = homes(400).with_columns(dose=pl.Series([5.5, 7.0, 9.0] + [4.0] * 397))
+    punch(table).write_csv("in.csv")
+    assert summary(cli, "in.csv", *QUICK)[1]["dose"]["trust"] == "not measured"

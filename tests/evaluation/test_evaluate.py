@@ -130,11 +130,12 @@ def score_given(evaluate, full, holed, other, *words):
 
 
 def test_positive_amounts_have_a_relative_error(evaluate):
-    full = {"mass": [10, 30, 10, 100, 1000], "change": [-1, 1, 2, 3, 4]}
+    full = {"mass": [10, 30, 10, 100, 1000], "change": [-1, 1, 2, 3, 4], "year": [2007, 2009, 2007, 2008, 2009]}
     holed = {name: cells[:2] + [None] * 3 for name, cells in full.items()}
     columns = score_given(evaluate, full, holed, {"mass": [10, 30, 11, 80, 1500]})
     assert (columns["mass"]["relative_error"], columns["mass"]["plain_relative_error"]) == pytest.approx((0.2, 0.98))
-    assert columns["mass"]["mean_relative_error"] > 0 and "relative_error" not in columns["change"]
+    assert columns["mass"]["mean_relative_error"] > 0
+    assert "relative_error" not in columns["change"] | columns["year"]
 
 
 def test_angles_are_scored_around_the_circle(evaluate):
