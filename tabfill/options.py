@@ -41,10 +41,10 @@ class Reading(Struct, frozen=True):
         if self.encoding is not None:
             try:
                 codecs.encode("a", self.encoding).decode(self.encoding)
-            except (LookupError, TypeError, AttributeError, ValueError):
+            except LookupError, TypeError, AttributeError, ValueError:
                 raise UsageError(f"unknown --encoding {quoted(self.encoding)}; try utf-8, utf-16 or cp1252") from None
 
-    def with_stored(self, stored: "Reading") -> "Reading":
+    def with_stored(self, stored: Reading) -> Reading:
         """Add the holes that a model was told about. Its other options only settle doubts, where they arise."""
         return structs.replace(self, na=stored.na + self.na, keep=stored.keep + self.keep)
 

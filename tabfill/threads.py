@@ -5,13 +5,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: int = 2) -> Iterator[Result]:
+def in_parallel[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int = 2
+) -> Iterator[Result]:
     """Like map, on threads, with only a few items in hand at a time."""
     pool, pending = ThreadPoolExecutor(workers), deque[Future[Result]]()
     try:
@@ -26,7 +24,9 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], workers: 
 
 
 @contextmanager
-def in_background(work: Callable[[Callable[[], None]], Result], is_early: bool) -> Iterator[Callable[[], Result]]:
+def in_background[Result](
+    work: Callable[[Callable[[], None]], Result], is_early: bool
+) -> Iterator[Callable[[], Result]]:
     """Gives a way to wait for some work, which starts at once if `is_early`, and else when it is waited for.
 
     The work gets a check to call now and then, which stops it once the block is left.

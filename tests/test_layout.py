@@ -17,7 +17,7 @@ MODULES = {
 
 
 def imports(module):
-    """Also those inside functions, and those for types alone."""
+    """The lazy ones too."""
     for node in ast.walk(ast.parse(MODULES[module].read_text())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)

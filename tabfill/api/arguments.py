@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, time
 from decimal import Decimal
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, get_args, get_origin, runtime_checkable
+from typing import Any, Concatenate, Protocol, TypeVar, get_args, get_origin, runtime_checkable
 
 import msgspec
 import numpy as np
@@ -25,14 +25,10 @@ class DataFrame(Protocol):
     def columns(self) -> Any: ...
 
 
-Frame = TypeVar("Frame", bound=DataFrame)
 FilePath = str | os.PathLike[str]
-Parameters = ParamSpec("Parameters")
-Options = TypeVar("Options")
-Result = TypeVar("Result")
 
 
-def checked(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+def checked[**Parameters, Result](function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """The function gets its arguments as plain Python values of the annotated types, or is not called."""
     signature = inspect.signature(function)
     converters = {name: _converter(parameter.annotation) for name, parameter in signature.parameters.items()}
@@ -84,7 +80,7 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def with_keywords(
+def with_keywords[Frame: DataFrame, **Parameters, Options, Result](
     options: Callable[Parameters, Options],
 ) -> Callable[[Callable[[Frame, Options], Result]], Callable[Concatenate[Frame, Parameters], Result]]:
     """Show callers each field of a dataclass as a keyword, with its help, and hand the function the dataclass."""

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from tabfill.api.arguments import DataFrame, FilePath, Frame, with_keywords
+from tabfill.api.arguments import DataFrame, FilePath, with_keywords
 from tabfill.api.imputer import Imputer, load
 from tabfill.api.keywords import ColumnOptions, FitOptions, Names, modelling_of, reading_of
 from tabfill.api.profiling import index_keys, with_index
@@ -21,6 +21,7 @@ from tabfill.tables.batches import Rows, split_rows
 from tabfill.tables.emptying import empty_cells
 from tabfill.tables.output import whole_or_absent
 from tabfill.tables.sampling import sample_rows
+lazy from tabfill.evaluation.page import render_page
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
@@ -74,7 +75,7 @@ class EvaluateOptions(HidingOptions, FitOptions):
 
 
 @with_keywords(MaskOptions)
-def mask(frame: Frame, options: MaskOptions) -> Frame:
+def mask[Frame: DataFrame](frame: Frame, options: MaskOptions) -> Frame:
     """A copy of a Polars, Arrow or pandas table with some observed cells hidden, as by `tabfill mask`."""
     reading, modelling, seed = reading_of(options), modelling_of(options), options.seed
     mechanism = choose_mechanism(options.mechanism, options.like is not None) or "mcar"
@@ -103,8 +104,6 @@ def evaluate(frame: DataFrame, options: EvaluateOptions) -> dict[str, Any]:
             )
             evaluation = protocol.evaluate(_sample(frame, keys, setup.seed), setup)
         if page:
-            from tabfill.evaluation.page import render_page
-
             page.write(render_page(evaluation, "a data frame", setup.interval).encode(errors="replace"))
     evaluation.check(setup.max_error)
     return evaluation.as_json()

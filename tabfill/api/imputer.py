@@ -4,12 +4,12 @@ import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import polars as pl
 from msgspec import Meta, structs
 
-from tabfill.api.arguments import DataFrame, FilePath, Frame, checked, with_keywords
+from tabfill.api.arguments import DataFrame, FilePath, checked, with_keywords
 from tabfill.api.keywords import FitOptions, Names, Seed, modelling_of, reading_of
 from tabfill.api.profiling import profile_frame, with_index
 from tabfill.checkpoint.archive import read_checkpoint, write_checkpoint
@@ -26,9 +26,7 @@ from tabfill.pipeline.series.survey import History
 from tabfill.tables.batches import Rows, join_edits, split_rows
 from tabfill.tables.frames import edit_frame, in_kind_of, stack_frames, to_polars
 from tabfill.tables.output import whole_or_absent
-
-if TYPE_CHECKING:
-    from tabfill.model.prediction.ensemble import Ensemble
+lazy from tabfill.model.prediction.ensemble import Ensemble
 
 
 class Imputer:
@@ -43,7 +41,7 @@ class Imputer:
         """What the latest `fill` or `draw` filled and left."""
 
     @checked
-    def fill(
+    def fill[Frame: DataFrame](
         self,
         frame: Frame,
         *,
@@ -61,7 +59,7 @@ class Imputer:
         return edit_frame(frame, join_edits(rows, filler.fill))
 
     @checked
-    def changes(
+    def changes[Frame: DataFrame](
         self,
         frame: Frame,
         *,
@@ -83,7 +81,7 @@ class Imputer:
         return in_kind_of(frame, pl.concat(parts))
 
     @checked
-    def draw(
+    def draw[Frame: DataFrame](
         self,
         frame: Frame,
         draws: Annotated[int, Meta(ge=1)] = 1,
@@ -122,7 +120,7 @@ class Imputer:
         filling: Filling,
         history: DataFrame | None,
         reviewers: Sequence[Callable[[FilledBatch], None]] = (),
-    ) -> tuple[Rows, "Filler[Ensemble]"]:
+    ) -> tuple[Rows, Filler[Ensemble]]:
         profile, own = self._predictor.profile, to_polars(frame)
         rows = with_index(frame, profile.schema.names, own)
         if rows.frame.width > own.width:

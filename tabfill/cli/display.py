@@ -8,6 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+lazy from rich import box, progress
+lazy from rich.console import Console, JustifyMethod
+lazy from rich.table import Table
+lazy from rich.text import Text
+
 TRAINING_SHARE = 0.85
 """Of what is left of the bar. Filling follows, and perhaps more training."""
 MOST_WRAPPED_LINES = 300  # Rich takes a millisecond to wrap each line, so a longer table is only padded.
@@ -51,11 +56,6 @@ def show_table(
     after_another: bool = False,
 ) -> None:
     """A heading that starts with > is aligned right."""
-    from rich import box
-    from rich.console import Console, JustifyMethod
-    from rich.table import Table
-    from rich.text import Text
-
     console = Console(stderr=to_stderr, highlight=False)
     if not console.is_terminal:
         console.width = 400
@@ -115,9 +115,6 @@ def progress_bar(quiet: bool, until: str | None = None) -> Iterator[Callable[[st
     if not is_watched(quiet):
         yield lambda stage, share: None
         return
-    from rich import progress
-    from rich.console import Console
-
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

@@ -10,6 +10,13 @@ import typer
 
 from tabfill.cli import display, flags, process
 from tabfill.evaluation import choose_mechanism, choose_methods
+lazy from tabfill.cli import steps
+lazy from tabfill.evaluation import comparison
+lazy from tabfill.evaluation import protocol as loops
+lazy from tabfill.evaluation.page import render_page
+lazy from tabfill.evaluation.setup import DEFAULT_INTERVAL, Setup
+lazy from tabfill.evaluation.wording import text_tables
+lazy from tabfill.tables.output import whole_or_absent
 
 _protocol, _scoring = partial(flags.grouped, "Protocol"), partial(flags.grouped, "Scoring")
 
@@ -88,13 +95,6 @@ def evaluate(
         for name in ("rows", "features")
     ]
     rates, mechanism = hiding.rates(), choose_mechanism(hiding.mechanism, hiding.like is not None)
-    from tabfill.cli import steps
-    from tabfill.evaluation import comparison
-    from tabfill.evaluation import protocol as loops
-    from tabfill.evaluation.setup import DEFAULT_INTERVAL, Setup
-    from tabfill.evaluation.wording import text_tables
-    from tabfill.tables.output import whole_or_absent
-
     interval = DEFAULT_INTERVAL if scoring.interval is None else scoring.interval
     with ExitStack() as stack:
         advance = stack.enter_context(display.progress_bar(quiet))
@@ -127,8 +127,6 @@ def evaluate(
             sample = steps.read_sample(path, options, seed, setup.model.manifest.profile if setup.model else None)
             evaluation = loops.evaluate(sample, setup, partial(advance, "Evaluating"))
         if page:
-            from tabfill.evaluation.page import render_page
-
             advance("Drawing", None)
             title = "standard input" if path in (None, "-") else os.path.basename(path or "")
             page.write(render_page(evaluation, title, interval).encode(errors="replace"))

@@ -5,6 +5,12 @@ import typer
 from tabfill.cli import display, process
 from tabfill.cli.flags import Input, Json, ModellingFlags, Output, Quiet, ReadingFlags, RuntimeFlags, Seed
 from tabfill.errors import UsageError
+lazy from tabfill.checkpoint.archive import write_checkpoint
+lazy from tabfill.cli import steps, trust
+lazy from tabfill.pipeline.fit import fit_model
+lazy from tabfill.pipeline.inspection import describe_model, fit_warnings
+lazy from tabfill.tables.formats import open_table
+lazy from tabfill.tables.output import is_standard_output, whole_or_absent
 
 
 def fit(
@@ -25,13 +31,6 @@ def fit(
     """
     process.require_input(context, path)
     options, wishes, runtime = reading.options(), modelling.options(), running.start()
-    from tabfill.checkpoint.archive import write_checkpoint
-    from tabfill.cli import steps, trust
-    from tabfill.pipeline.fit import fit_model
-    from tabfill.pipeline.inspection import describe_model, fit_warnings
-    from tabfill.tables.formats import open_table
-    from tabfill.tables.output import is_standard_output, whole_or_absent
-
     if as_json and is_standard_output(output):
         raise UsageError("--json and the model cannot share standard output; give -o MODEL")
     with steps.open_source(path) as source:

@@ -12,6 +12,10 @@ from tabfill.cli.checking import CheckingFlags
 from tabfill.cli.reviewing import ReviewingFlags
 from tabfill.errors import UsageError
 from tabfill.options import Filling
+lazy from tabfill.cli import trust
+lazy from tabfill.cli.impute_job import ImputeJob
+lazy from tabfill.pipeline.folder_report import FolderReport
+lazy from tabfill.tables.output import is_standard_output
 
 Inputs = Annotated[
     list[str] | None,
@@ -99,11 +103,6 @@ def impute(
         )
     options = reading.options(), modelling.options(), filling.options(columns)
     runtime = running.start()
-    from tabfill.cli import trust
-    from tabfill.cli.impute_job import ImputeJob
-    from tabfill.pipeline.folder_report import FolderReport
-    from tabfill.tables.output import is_standard_output
-
     first = 0 if filling.include_original else 1
     draws = range(first, filling.draws + 1) if filling.draws else range(0)
     printing = [path for path in (output or "-", reviewing.changes, reviewing.report) if path is not None]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, TYPE_CHECKING
+from typing import IO
 
 import polars as pl
 
@@ -37,12 +37,13 @@ from tabfill.tables.formats import open_table, open_target
 from tabfill.tables.output import folders_for, whole_or_absent
 from tabfill.tables.source import Source
 from tabfill.wording import some
-
-if TYPE_CHECKING:
-    from tabfill.model.prediction.ensemble import Ensemble
+lazy from tabfill.model.prediction.ensemble import Ensemble
+lazy from tabfill.review.page import Run, render_page
 
 Reviewer = Callable[[str | None, FilledBatch], None]
 """Is shown each batch, with its file's path if there are several."""
+
+type SavedPredictor = Predictor[Ensemble]  # Spelled out in a dataclass, it would import JAX.
 
 
 @dataclass
@@ -59,7 +60,7 @@ class ImputeJob:
     runtime: Runtime
     history: list[str]
     advance: steps.Advance
-    _saved: "Predictor[Ensemble] | None" = None
+    _saved: SavedPredictor | None = None
 
     def run(self, paths: list[str], output: str | None) -> Report | FolderReport:
         checks = self.checking.options(has_model=self.model is not None)
@@ -100,8 +101,6 @@ class ImputeJob:
     def _render_page(
         self, paths: list[str], digest: Digest, report: Report | FolderReport, profile: Profile, failure: str | None
     ) -> bytes:
-        from tabfill.review.page import Run, render_page
-
         names = ["standard input" if path == "-" else os.path.basename(os.path.abspath(path)) for path in paths]
         pooled = report.pooled() if isinstance(report, FolderReport) else report
         interval, notes = self.filling.interval or USUAL_INTERVAL, trust.context_lines(pooled.context)
@@ -120,7 +119,7 @@ class ImputeJob:
 
     def _fill_parts(
         self, parts: list[Part], folder: FolderReport | None, outputs: ExitStack, reviewers: list[Reviewer]
-    ) -> "Filler[Ensemble]":
+    ) -> Filler[Ensemble]:
         """The last part's filler."""
         with ExitStack() as streams:
             if self.reviewing.changes is not None:
@@ -140,7 +139,7 @@ class ImputeJob:
 
     def _fill_file(
         self, source: Source, part: Part, outputs: ExitStack, reviewers: Sequence[Callable[[FilledBatch], None]]
-    ) -> "Filler[Ensemble]":
+    ) -> Filler[Ensemble]:
         predictor, numbers, notes = self._saved, self.draws, []
         paths = impute_paths.destinations(part.destination, numbers)
         is_split = impute_paths.is_split(part.destination, numbers)

@@ -1,19 +1,17 @@
 """Pass a table's batches through a Filler, into the outputs of `impute`."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tabfill.cli.steps import Advance
 from tabfill.columns.typing import type_rows
 from tabfill.pipeline.fill import DRAW_COLUMNS, Filler
 from tabfill.tables.formats import Table, Target
 from tabfill.threads import in_parallel
-
-if TYPE_CHECKING:
-    from tabfill.model.prediction.ensemble import Ensemble
+lazy from tabfill.model.prediction.ensemble import Ensemble
 
 
-def write_fills(table: Table, filler: "Filler[Ensemble]", target: Target, is_file: bool, advance: Advance) -> None:
+def write_fills(table: Table, filler: Filler[Ensemble], target: Target, is_file: bool, advance: Advance) -> None:
     writer = target.writer(table, partial(type_rows, filler.reader.fork()), filler.words)
     started = ((batch, filler.start_fill(batch.rows())) for batch in table.batches())
     # A file is read a batch ahead of the model. A pipe is not, as its next batch may be long in coming.
@@ -26,7 +24,7 @@ def write_fills(table: Table, filler: "Filler[Ensemble]", target: Target, is_fil
 
 def write_draws(
     table: Table,
-    filler: "Filler[Ensemble]",
+    filler: Filler[Ensemble],
     targets: list[Target],
     numbers: range,
     is_split: bool,
@@ -54,7 +52,7 @@ def write_draws(
         writer.finish()
 
 
-def _share_done(filler: "Filler[Ensemble]", batch: Any) -> float | None:
+def _share_done(filler: Filler[Ensemble], batch: Any) -> float | None:
     """Only a table that was profiled has a known length."""
     return (
         None if filler.predictor.is_of_history else (batch.start + len(batch)) / max(1, filler.predictor.profile.rows)

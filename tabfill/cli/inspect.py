@@ -4,6 +4,12 @@ import typer
 
 from tabfill.cli import display, process
 from tabfill.cli.flags import Input, Json, ModellingFlags, Quiet, ReadingFlags, Seed
+lazy from tabfill.checkpoint.archive import is_checkpoint, read_checkpoint
+lazy from tabfill.cli import steps
+lazy from tabfill.cli.trust import FOOTNOTE, HEADINGS, column_trust, context_lines
+lazy from tabfill.context.description import describe_context
+lazy from tabfill.pipeline.inspection import describe_model, describe_table, fit_warnings
+lazy from tabfill.tables.formats import open_table
 
 
 def inspect(
@@ -22,13 +28,6 @@ def inspect(
     """
     process.require_input(context, path)
     options, wishes = reading.options(), modelling.options()
-    from tabfill.checkpoint.archive import is_checkpoint, read_checkpoint
-    from tabfill.cli import steps
-    from tabfill.cli.trust import FOOTNOTE, HEADINGS, column_trust, context_lines
-    from tabfill.context.description import describe_context
-    from tabfill.pipeline.inspection import describe_model, describe_table, fit_warnings
-    from tabfill.tables.formats import open_table
-
     with steps.open_source(path) as source:
         source.keep_for_rereading()
         if is_checkpoint(source.head):

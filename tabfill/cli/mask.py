@@ -10,6 +10,10 @@ from tabfill.cli import display, process
 from tabfill.cli.flags import ColumnFlags, Columns, Format, HidingFlags, Input, Json, Output, Quiet, ReadingFlags, Seed
 from tabfill.errors import UsageError
 from tabfill.evaluation import choose_mechanism
+lazy from tabfill.cli import steps
+lazy from tabfill.evaluation.masking import Masking, mask_table
+lazy from tabfill.tables.formats import open_table, open_target
+lazy from tabfill.tables.output import is_standard_output
 
 MaskOutput = Annotated[
     str | None,
@@ -42,11 +46,6 @@ def mask(
     options, wishes, rates = reading.options(), modelling.options(), hiding.rates()
     if len(rates) > 1:
         raise UsageError("mask takes one --rate")
-    from tabfill.cli import steps
-    from tabfill.evaluation.masking import Masking, mask_table
-    from tabfill.tables.formats import open_table, open_target
-    from tabfill.tables.output import is_standard_output
-
     paths = [output] if mask_output is None else [output, mask_output]
     if len({"" if is_standard_output(one) else Path(one or "").resolve() for one in paths}) < len(paths):
         raise UsageError("--mask-output needs a file of its own")

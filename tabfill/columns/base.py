@@ -159,7 +159,7 @@ class UsedColumn(Column, frozen=True, kw_only=True):
     def is_at_spike(self, values: Values) -> Flags:
         return np.zeros(len(values), bool)
 
-    def pieces(self, table: Values) -> Iterator[tuple["UsedColumn", Any]]:
+    def pieces(self, table: Values) -> Iterator[tuple[UsedColumn, Any]]:
         """The column that describes each part of a table's rows, and those rows. Mostly it is itself, for all."""
         yield self, slice(None)
 

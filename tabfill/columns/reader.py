@@ -147,7 +147,7 @@ class SchemaReader:
     def rules(self, name: str, from_text: bool) -> ReadingRules:
         return self._rules[name]._replace(from_text=from_text)
 
-    def fork(self) -> "SchemaReader":
+    def fork(self) -> SchemaReader:
         """A reader that keeps its own track of the file's spelling."""
         other = copy.copy(self)
         other.columns, other._marks = list(self.columns), dict(self._marks)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,6 @@ import polars as pl
 from tabfill.tables.batches import Flags, Positions
 
 FEW_CELLS = 300
-Listed = TypeVar("Listed", pl.Series, list[Any])
 
 
 def fold_cell(cell: str) -> str:
@@ -61,7 +60,7 @@ def compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(re.sub(r"\$$", r"\\Z", pattern))
 
 
-def spread_out(cells: Listed, count: int) -> Listed:
+def spread_out[Listed: (pl.Series, list[Any])](cells: Listed, count: int) -> Listed:
     """At most `count` cells from all over a column."""
     if len(cells) <= count:
         return cells

@@ -25,7 +25,7 @@ class Found(NamedTuple):
     keys: Keys
     gain: float
 
-    def or_better(self, other: "Found") -> "Found":
+    def or_better(self, other: Found) -> Found:
         return other if other.gain > LATER_OPTION_GAIN * self.gain + FURTHER_KEY_GAIN else self
 
 

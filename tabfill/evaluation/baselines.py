@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+lazy from sklearn.ensemble import RandomForestRegressor
+lazy from sklearn.impute import IterativeImputer, KNNImputer
 
 from tabfill.columns.base import Values
 from tabfill.model import gaussian
@@ -14,6 +16,7 @@ from tabfill.model.methods.registry import BASELINE_METHODS
 from tabfill.model.runtime.devices import Runtime
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.fit import Progress
+lazy from tabfill.model.training.fit import fit_ensemble
 
 Completer = Callable[[Matrix], Matrix]
 SVD_ROUNDS = 30
@@ -31,8 +34,6 @@ def fit_baseline(
 ) -> MatrixFiller:
     if name not in BASELINE_METHODS or not matrix.size:
         return Baseline(name, matrix, encoding.layout(2), seed, runtime, weights)
-    from tabfill.model.training.fit import fit_ensemble
-
     layout = encoding.layout(choose_knot_count(matrix[:, : encoding.numbers]))
     return fit_ensemble(name, effort, {}, matrix, layout, seed, runtime, progress).ensemble
 
@@ -85,8 +86,6 @@ def _fitted(imputer: Any, flat: Matrix) -> Completer:
 
 
 def _knn(flat: Matrix, numbers: int, seed: int, threads: int) -> Completer:
-    from sklearn.impute import KNNImputer
-
     # Its time grows with the product of the rows learned and the rows filled.
     return _fitted(
         KNNImputer(keep_empty_features=True), flat[np.random.default_rng(seed).permutation(len(flat))[:20_000]]
@@ -94,8 +93,6 @@ def _knn(flat: Matrix, numbers: int, seed: int, threads: int) -> Completer:
 
 
 def _chained(flat: Matrix, seed: int, estimator: Any, rounds: int) -> Completer:
-    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-    from sklearn.impute import IterativeImputer
 
     return _fitted(
         IterativeImputer(estimator, max_iter=rounds, random_state=seed, keep_empty_features=True),
@@ -108,8 +105,6 @@ def _mice(flat: Matrix, numbers: int, seed: int, threads: int) -> Completer:
 
 
 def _missforest(flat: Matrix, numbers: int, seed: int, threads: int) -> Completer:
-    from sklearn.ensemble import RandomForestRegressor
-
     # scikit-learn keeps every round's forests, so full-size ones would not fit in memory.
     share = min(1.0, 10_000 / len(flat))
     forest = RandomForestRegressor(

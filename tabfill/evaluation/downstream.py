@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+lazy from sklearn.ensemble import RandomForestClassifier
+lazy from sklearn.linear_model import LogisticRegression
+lazy from sklearn.metrics import roc_auc_score
 
 from tabfill.columns.base import Values
 from tabfill.evaluation.scores import Figures
@@ -72,10 +75,6 @@ class Downstream:
         return np.column_stack(parts).astype(float).clip(-1e6, 1e6)
 
     def _fit(self, columns: dict[str, pl.Series]) -> _Scores:
-        from sklearn.ensemble import RandomForestClassifier
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.metrics import roc_auc_score
-
         features, classes, train, test = self._features(columns), self._classes, self._train, self._test
         forest = RandomForestClassifier(
             random_state=self._seed, n_jobs=self._threads, max_samples=min(len(train), FOREST_ROWS)

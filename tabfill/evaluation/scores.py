@@ -65,7 +65,7 @@ class Compared(NamedTuple):
         seen: Flags,
         weights: Values,
         period: float | None,
-    ) -> "Compared":
+    ) -> Compared:
         """`filled` has the hidden `rows` alone. The other arguments have every row of the table."""
         seen = seen & cells.is_not_null().to_numpy() & (weights > 0)
         return cls(

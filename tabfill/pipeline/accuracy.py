@@ -1,6 +1,6 @@
 """Measure held-out fills as they would be written: in each column's own units, and after the table's rules."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -21,14 +21,12 @@ from tabfill.pipeline.predict import certain
 from tabfill.pipeline.reconcile import Errors, Reconciler
 from tabfill.pipeline.trust import is_relative
 from tabfill.tables.batches import Flags
-
-if TYPE_CHECKING:
-    from tabfill.model.training.scoring import HeldOut
+lazy from tabfill.model.training.scoring import HeldOut
 
 FEWEST_CELLS = 5
 
 
-def measure_accuracy(profile: Profile, held: "HeldOut", marginals: Marginals, errors: Errors) -> dict[str, Accuracy]:
+def measure_accuracy(profile: Profile, held: HeldOut, marginals: Marginals, errors: Errors) -> dict[str, Accuracy]:
     """Cells that a rule gives exactly do not count, as the model never fills them."""
     encoding, places = Encoding(profile.schema), Encoding(profile.schema).positions
     known = ~np.isnan(held.truth[:, places])
@@ -62,7 +60,7 @@ def measure_accuracy(profile: Profile, held: "HeldOut", marginals: Marginals, er
 
 
 def _as_written(
-    profile: Profile, encoding: Encoding, held: "HeldOut", truth: Values, errors: Errors
+    profile: Profile, encoding: Encoding, held: HeldOut, truth: Values, errors: Errors
 ) -> tuple[Values, Flags]:
     """The values after filling, and the cells among them that are guesses."""
     columns, stated = encoding.columns, parse_stated(profile.modelling, encoding.columns)

@@ -37,7 +37,7 @@ class _Holes(NamedTuple):
     confidence: Values
 
     @classmethod
-    def without_estimates(cls, rows: Positions, source: str) -> "_Holes":
+    def without_estimates(cls, rows: Positions, source: str) -> _Holes:
         return cls(rows, np.full(len(rows), _CODES[source]), *np.full((3, len(rows)), np.nan))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -35,16 +35,13 @@ from tabfill.pipeline.spell import Destination, added_suffixes, spell
 from tabfill.pipeline.trust import Trust
 from tabfill.tables.batches import Edits, Rows, emptying, split_rows
 from tabfill.tables.sampling import sample_rows
+lazy from tabfill.model.prediction.ensemble import Ensemble
 
-if TYPE_CHECKING:
-    from tabfill.model.prediction.ensemble import Ensemble
-
-Model = TypeVar("Model", bound=MatrixFiller, covariant=True)
 DRAW_COLUMNS = (".imp", ".id")
 
 
 @dataclass(frozen=True)
-class Predictor(Generic[Model]):
+class Predictor[Model: MatrixFiller]:
     """What filling needs of a model. Other rows inform a fill only after `Filler.survey`."""
 
     profile: Profile
@@ -76,7 +73,7 @@ class _Prepared(NamedTuple):
     """What other rows leave to each row's own model."""
 
 
-class Filler(Generic[Model]):
+class Filler[Model: MatrixFiller]:
     """Fills the batches of one table, and keeps the report on them."""
 
     def __init__(
@@ -182,7 +179,7 @@ class Filler(Generic[Model]):
             plan = plan.leaving(completed.confidence < self._filling.min_confidence, "unsure")
         return self._deliver(batch, plan, completed, draw=0)
 
-    def draw(self: "Filler[Ensemble]", rows: Rows, number: int, seed: int) -> Edits:
+    def draw(self: Filler[Ensemble], rows: Rows, number: int, seed: int) -> Edits:
         """The report describes draw 1. Draw 0 is the rows as they are, with every hole empty."""
         if not number:
             return self._emptied(rows)
@@ -194,7 +191,7 @@ class Filler(Generic[Model]):
         plan, completed = self._reconcile(*answers.merge(plan, completed), Drawing(seed, number, rows.start))
         return self._deliver(batch, plan, completed, number)
 
-    def long_draw(self: "Filler[Ensemble]", rows: Rows, number: int, seed: int) -> Edits:
+    def long_draw(self: Filler[Ensemble], rows: Rows, number: int, seed: int) -> Edits:
         """A draw in mice's long format."""
         edits, count = self.draw(rows, number, seed), rows.frame.height
         labels = (np.full(count, number), np.arange(rows.start + 1, rows.start + count + 1))

@@ -1,7 +1,6 @@
-"""The second stage: train a model on a profiled table. JAX is imported only here, and only when called."""
+"""The second stage: train a model on a profiled table."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import structs
@@ -17,9 +16,11 @@ from tabfill.pipeline.drift.usual import learn_usual
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.profile import Profiled
 from tabfill.pipeline.similar import may_use_similar_rows
-
-if TYPE_CHECKING:
-    from tabfill.model.prediction.ensemble import Ensemble
+lazy from tabfill.model.prediction.ensemble import Ensemble
+lazy from tabfill.model.similar.training import fit_attention
+lazy from tabfill.model.training.fit import Trained, fit_ensemble
+lazy from tabfill.model.training.scoring import held_out_fills
+lazy from tabfill.pipeline.series.fit import fit_with_context
 
 Progress = Callable[[float], None]
 
@@ -31,9 +32,6 @@ def fit_model(profiled: Profiled, seed: int, runtime: Runtime, progress: Progres
         raise TabfillError("the input has no rows")
     if all(column.name == profile.schema.label for column in encoding.columns):
         raise TabfillError("no column holds numbers, categories or dates to learn from; tabfill inspect says why")
-    from tabfill.model.training.fit import Trained, fit_ensemble
-    from tabfill.model.training.scoring import held_out_fills
-
     progress(0)
 
     def fit_rows(matrix: Matrix, rows: Indices | slice) -> Trained:
@@ -48,16 +46,12 @@ def fit_model(profiled: Profiled, seed: int, runtime: Runtime, progress: Progres
         trained = fit_rows(encoding.matrix(profiled.values, profiled.words), slice(None))
         context, arrays, in_series = None, dict[str, Matrix](), None
     else:
-        from tabfill.pipeline.series.fit import fit_with_context
-
         trained, context, arrays, in_series = fit_with_context(
             profile, profiled.values, profiled.words, profiled.keyed, fit_rows, seed, runtime
         )
     ensemble, errors, curves, validation, prediction = trained
     similar: dict[str, Matrix] = {}
     if context is None and may_use_similar_rows(modelling):
-        from tabfill.model.similar.training import fit_attention
-
         matrix = encoding.matrix(profiled.values, profiled.words)
         similar = fit_attention(ensemble, matrix, validation, prediction, seed, runtime)
     in_own_units = [
@@ -75,9 +69,7 @@ def fit_model(profiled: Profiled, seed: int, runtime: Runtime, progress: Progres
     return FittedModel(manifest, ensemble.arrays() | arrays | similar, tuple(curves))
 
 
-def build_ensemble(model: FittedModel, runtime: Runtime, name: str = "the model") -> "Ensemble":
-    from tabfill.model.prediction.ensemble import Ensemble
-
+def build_ensemble(model: FittedModel, runtime: Runtime, name: str = "the model") -> Ensemble:
     profile, training = model.manifest.profile, model.manifest.training
     kind = find_method(profile.modelling.method)
     try:

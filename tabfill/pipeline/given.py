@@ -71,7 +71,7 @@ class GivenFills:
         self._last_labels: dict[str, pl.Series] = {}
 
     @classmethod
-    def of_model(cls, profile: Profile, reader: SchemaReader, names: list[str], chosen: set[str]) -> "GivenFills":
+    def of_model(cls, profile: Profile, reader: SchemaReader, names: list[str], chosen: set[str]) -> GivenFills:
         """For a file with these columns, of which some may be filled."""
         sources = {
             name: match_column(name, names) or "" for name in (*profile.filled_down, *profile.modelling.constants)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING
 
 from tabfill.checkpoint.archive import damaged
 from tabfill.checkpoint.manifest import FittedModel, Profile
@@ -17,17 +16,17 @@ from tabfill.pipeline.series.answers import Series
 from tabfill.pipeline.series.survey import Linked
 from tabfill.pipeline.similar import may_use_similar_rows, with_similar_rows
 from tabfill.pipeline.trust import model_trust
+lazy from tabfill.model.prediction.ensemble import Ensemble
+lazy from tabfill.model.series.model import from_arrays
+lazy from tabfill.pipeline.series.window import WindowFiller
 
-if TYPE_CHECKING:
-    from tabfill.model.prediction.ensemble import Ensemble
 
-
-def saved_predictor(model: FittedModel, runtime: Runtime, name: str = "the model") -> "Predictor[Ensemble]":
+def saved_predictor(model: FittedModel, runtime: Runtime, name: str = "the model") -> Predictor[Ensemble]:
     load = cache(lambda: build_ensemble(model, runtime, name))
     series, context = cache(lambda: _build_series(model, load, runtime, name)), model.manifest.context
     linked = Linked(context.keys, context.design.looks_ahead, context.traits, series) if context else None
 
-    def among(rows: Matrix) -> "Ensemble | None":
+    def among(rows: Matrix) -> Ensemble | None:
         return with_similar_rows(model, load(), rows, runtime, name)
 
     return Predictor(
@@ -41,14 +40,14 @@ def saved_predictor(model: FittedModel, runtime: Runtime, name: str = "the model
     )
 
 
-def lazy_predictor(profiled: Profiled, train: Callable[[], FittedModel], runtime: Runtime) -> "Predictor[Ensemble]":
+def lazy_predictor(profiled: Profiled, train: Callable[[], FittedModel], runtime: Runtime) -> Predictor[Ensemble]:
     """Of a table's own model, which is trained once something needs it."""
     fitted = cache(train)
     load = cache(lambda: build_ensemble(fitted(), runtime))
     series, keyed = cache(lambda: _build_series(fitted(), load, runtime, "the model")), profiled.keyed
     linked = Linked(keyed.keys, keyed.looks_ahead, keyed.traits, series) if keyed else None
 
-    def among(rows: Matrix) -> "Ensemble | None":
+    def among(rows: Matrix) -> Ensemble | None:
         return with_similar_rows(fitted(), load(), rows, runtime, "the model")
 
     return Predictor(
@@ -63,13 +62,10 @@ def lazy_predictor(profiled: Profiled, train: Callable[[], FittedModel], runtime
     )
 
 
-def _build_series(model: FittedModel, load: Callable[[], "Ensemble"], runtime: Runtime, name: str) -> Series | None:
+def _build_series(model: FittedModel, load: Callable[[], Ensemble], runtime: Runtime, name: str) -> Series | None:
     profile, context = model.manifest.profile, model.manifest.context
     if context is None:
         return None
-    from tabfill.model.series.model import from_arrays
-    from tabfill.pipeline.series.window import WindowFiller
-
     try:
         _check(profile, context)
         filler = WindowFiller(profile, context, from_arrays(context.design, model.arrays), load(), runtime)

@@ -37,7 +37,7 @@ class Plan(NamedTuple):
     def for_model(self) -> Flags:
         return self.wanted & ~self.exact
 
-    def leaving(self, cells: Flags, reason: str) -> "Plan":
+    def leaving(self, cells: Flags, reason: str) -> Plan:
         cells = self.wanted & cells
         if not cells.any():
             return self

@@ -1,6 +1,6 @@
 """Ask a model for the cells that a plan leaves to it."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +10,8 @@ from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Filling
 from tabfill.pipeline.encoding import Encoding
 from tabfill.pipeline.plan import Plan
-
-if TYPE_CHECKING:
-    from tabfill.model.prediction.ensemble import Ensemble
+lazy from tabfill.model.prediction.draws import draw_copy
+lazy from tabfill.model.prediction.ensemble import Ensemble
 
 
 class Completed(NamedTuple):
@@ -47,10 +46,8 @@ def best_guesses(
 
 
 def draw(
-    plan: Plan, encoding: Encoding, model: "Ensemble", runtime: Runtime, seed: int, number: int, first_row: int
+    plan: Plan, encoding: Encoding, model: Ensemble, runtime: Runtime, seed: int, number: int, first_row: int
 ) -> Completed:
-    from tabfill.model.prediction.draws import draw_copy
-
     wanted, matrix = plan.for_model, encoding.matrix(plan.values, plan.words)
     drawn = draw_copy(model, matrix, encoding.mask(wanted), runtime, seed, number, first_row)
     return certain(plan, encoding.decode(drawn, wanted, plan.values))

@@ -1,16 +1,14 @@
 """When a table's similar rows may inform each other, and the model that lets them. JAX is imported only when called."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from tabfill.checkpoint.archive import damaged
 from tabfill.checkpoint.manifest import FittedModel
 from tabfill.model.layout import Matrix
 from tabfill.model.runtime.devices import Runtime
 from tabfill.options import Modelling
-
-if TYPE_CHECKING:
-    from tabfill.model.prediction.ensemble import Ensemble
+lazy from tabfill.model.prediction.ensemble import Ensemble
+lazy from tabfill.model.similar.attention import Attention, build_pool, from_arrays
 
 
 def may_use_similar_rows(modelling: Modelling) -> bool:
@@ -19,13 +17,11 @@ def may_use_similar_rows(modelling: Modelling) -> bool:
 
 
 def with_similar_rows(
-    model: FittedModel, ensemble: "Ensemble", matrix: Matrix, runtime: Runtime, name: str
-) -> "Ensemble | None":
+    model: FittedModel, ensemble: Ensemble, matrix: Matrix, runtime: Runtime, name: str
+) -> Ensemble | None:
     """None if training showed that they do not help."""
     if not model.manifest.similar_rows:
         return None
-    from tabfill.model.similar.attention import Attention, build_pool, from_arrays
-
     try:
         params = from_arrays(model.arrays, ensemble.layout.columns)
     except ValueError as problem:

@@ -26,7 +26,7 @@ class Points(NamedTuple):
     high: Values
 
     @classmethod
-    def of(cls, table: Values) -> "Points":
+    def of(cls, table: Values) -> Points:
         return cls(*table[np.argsort(table[:, 0], kind="stable")].T)
 
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 
 import polars as pl
+lazy import pyarrow.parquet as pq
 
 from tabfill.tables.formats import named_format, refuse_other_format
 from tabfill.tables.output import naming_failures, whole_or_absent
@@ -54,8 +55,6 @@ class _Parquet:
         self._writer: Any = None
 
     def append(self, frame: pl.DataFrame) -> None:
-        import pyarrow.parquet as pq
-
         table = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
         self._writer = self._writer or pq.ParquetWriter(self._stream, table.schema, compression="zstd")
         self._writer.write_table(table)

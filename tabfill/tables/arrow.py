@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
+lazy import pyarrow.compute as pc
 
 from tabfill.tables.batches import Edits, Positions, frame_of, unique_names
 
@@ -44,7 +45,7 @@ def column_from_arrow(name: str, column: Any) -> pl.Series:
 
 
 def frame_from_arrow(table: Any) -> pl.DataFrame:
-    return frame_of(map(column_from_arrow, unique_names(table.schema.names), table.columns))
+    return frame_of(map(column_from_arrow, unique_names(table.schema.names), table.columns, strict=True))
 
 
 def _to_arrow(cells: pl.Series) -> pa.Array:
@@ -64,8 +65,6 @@ def _edit_column(column: Any, rows: Positions, cells: pl.Series) -> Any:
         return column
     column, values = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column, _to_arrow(cells)
     if pa.types.is_dictionary(column.type):
-        import pyarrow.compute as pc
-
         # Keeping the dictionary keeps the order of a pandas categorical, and its unused categories.
         values = values.cast(column.type.value_type)
         new = pc.unique(values.drop_null()).filter(

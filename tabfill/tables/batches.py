@@ -33,7 +33,7 @@ class Rows:
     lines: Positions | None = None
     """Each row's line in its CSV file."""
 
-    def take(self, chosen: Positions | Flags | slice) -> "Rows":
+    def take(self, chosen: Positions | Flags | slice) -> Rows:
         if isinstance(chosen, np.ndarray) and chosen.dtype == bool:
             chosen = np.flatnonzero(chosen)
         return replace(self, frame=self.frame[chosen], lines=None if self.lines is None else self.lines[chosen])
@@ -144,7 +144,8 @@ def unique_names(names: Iterable[str]) -> list[str]:
 
 def concatenate(parts: list[Rows]) -> Rows:
     quoted_markers = frozenset().union(*(part.quoted_markers for part in parts))
-    lines = None if parts[0].lines is None else np.concatenate([part.lines for part in parts])
+    numbered = [part.lines for part in parts if part.lines is not None]
+    lines = np.concatenate(numbered) if numbered else None
     frame = pl.concat([part.frame for part in parts], rechunk=True)
     return replace(parts[0], frame=frame, quoted_markers=quoted_markers, lines=lines)
 

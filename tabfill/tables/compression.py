@@ -2,7 +2,6 @@
 
 import importlib
 import re
-import sys
 from typing import IO, Any, NamedTuple
 
 
@@ -24,11 +23,7 @@ class Compression(NamedTuple):
 
 COMPRESSIONS = (
     Compression("gzip", rb"\x1f\x8b", (".gz", ".gzip")),
-    Compression(
-        "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
-        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-        (".zst", ".zstd"),
-    ),
+    Compression("compression.zstd", rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", (".zst", ".zstd")),
     Compression("bz2", rb"BZh[1-9]1AY&SY", (".bz2",)),
     Compression("lzma", rb"\xfd7zXZ", (".xz",)),
 )

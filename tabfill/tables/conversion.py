@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import IO, Any
 
 import polars as pl
+lazy import pyarrow.parquet as pq
 
 from tabfill.errors import TabfillError, quoted
 from tabfill.tables.batches import Batch, Edits, Rows, frame_of
@@ -89,8 +90,6 @@ class ToParquet:
         self._sizes.append(tuple(map(self._waiting.write, parts)))
 
     def finish(self) -> None:
-        import pyarrow.parquet as pq
-
         writer, types = None, dict[str, pl.DataType]()
         with self._waiting:
             self._waiting.seek(0)

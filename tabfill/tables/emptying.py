@@ -7,6 +7,7 @@ import polars as pl
 
 from tabfill.tables.batches import Flags, emptying, unique_names
 from tabfill.tables.frames import to_polars
+lazy from tabfill.tables.arrow import edit_arrow
 
 
 def empty_cells(frame: Any, cells: Mapping[str, Flags]) -> Any:
@@ -15,8 +16,6 @@ def empty_cells(frame: Any, cells: Mapping[str, Flags]) -> Any:
     if isinstance(frame, pl.DataFrame):
         return emptying(cells, frame.schema).apply(frame)
     if not hasattr(frame, "iloc"):
-        from tabfill.tables.arrow import edit_arrow
-
         return edit_arrow(frame, emptying(cells, to_polars(frame).schema), frozenset(cells))
     result = frame.copy()
     for place, name in enumerate(unique_names(map(str, frame.columns))):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import PurePath
-from typing import IO, TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import IO, Any, NamedTuple, Protocol
 
 from tabfill.errors import TabfillError, UsageError
 from tabfill.options import Reading
@@ -17,11 +17,10 @@ from tabfill.tables.csv.input import CsvInput
 from tabfill.tables.csv.output import CsvCopy
 from tabfill.tables.output import is_standard_output, whole_or_absent
 from tabfill.tables.source import Source, spool
+lazy from tabfill.tables.parquet import ParquetInput
+lazy from tabfill.tables.parquet_copy import ParquetCopy, refuse_lossy_rewrite
 
-if TYPE_CHECKING:
-    from tabfill.tables.parquet import ParquetInput
-
-Table: TypeAlias = "CsvInput | ParquetInput"
+type Table = CsvInput | ParquetInput
 
 SUFFIXES = {".csv": "csv", ".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".parq": "parquet"}
 _NEVER_WRITTEN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".zip", ".feather", ".arrow")
@@ -48,8 +47,6 @@ def open_table(source: Source, reading: Reading, expected: Expectation = Expecta
             raise TabfillError(f"{source.name} is {what}; tabfill reads CSV and Parquet")
     if not _PARQUET.match(first or source.head):
         return CsvInput(source, chain([first], chunks), reading, expected)
-    from tabfill.tables.parquet import ParquetInput
-
     return ParquetInput(spool(chain([first], chunks)) if source.compression else source.seekable(), source.name)
 
 
@@ -73,8 +70,6 @@ class Target(NamedTuple):
         if isinstance(table, CsvInput) and not self.copies(table):
             table.transcoder.forbid_assuming()
         elif not isinstance(table, CsvInput) and self.copies(table):
-            from tabfill.tables.parquet_copy import refuse_lossy_rewrite
-
             refuse_lossy_rewrite(table)
 
     def writer(
@@ -91,8 +86,6 @@ class Target(NamedTuple):
             return (
                 ToParquet(self.stream, typing) if self.format == "parquet" else ToCsv(self.stream, self.delimiter, [])
             )
-        from tabfill.tables.parquet_copy import ParquetCopy
-
         if self.copies(table):
             return ParquetCopy(table, self.stream, words, nullable)
         return ToCsv(self.stream, self.delimiter, table.zoned)

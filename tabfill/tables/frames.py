@@ -5,8 +5,10 @@ from numbers import Number
 from typing import Any
 
 import polars as pl
+lazy import pyarrow as pa
 
 from tabfill.tables.batches import Edits, frame_of, unique_names
+lazy from tabfill.tables.arrow import column_from_arrow, edit_arrow, frame_from_arrow
 
 
 def _is_pandas(frame: Any) -> bool:
@@ -18,10 +20,6 @@ def to_polars(frame: Any) -> pl.DataFrame:
         return frame
     if _is_pandas(frame):
         return frame_of(_from_pandas(name, frame.iloc[:, place]) for name, place in _places(frame).items())
-    import pyarrow as pa
-
-    from tabfill.tables.arrow import frame_from_arrow
-
     if not isinstance(frame, pa.Table | pa.RecordBatch):
         raise TypeError(
             f"tabfill takes a Polars or pandas DataFrame, or an Arrow table or batch, not {type(frame).__name__}"
@@ -47,8 +45,6 @@ def edit_frame(frame: Any, edits: Edits) -> Any:
         return edits.apply(frame)
     if _is_pandas(frame):
         return _edit_pandas(frame, edits)
-    from tabfill.tables.arrow import edit_arrow
-
     return edit_arrow(frame, edits)
 
 
@@ -64,8 +60,6 @@ def stack_frames(frames: list[Any]) -> Any:
         return pl.concat(frames)
     if _is_pandas(frames[0]):
         return sys.modules["pandas"].concat(frames)
-    import pyarrow as pa
-
     return pa.concat_tables(frames) if isinstance(frames[0], pa.Table) else pa.concat_batches(frames)
 
 
@@ -74,13 +68,9 @@ def _places(frame: Any) -> dict[str, int]:
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
-    import pyarrow as pa
-
-    from tabfill.tables.arrow import column_from_arrow
-
     try:
         return column_from_arrow(name, pa.array(column))
-    except (pa.ArrowException, TypeError, OverflowError):
+    except pa.ArrowException, TypeError, OverflowError:
         cells = [None if is_hole else cell for cell, is_hole in zip(column, column.isna(), strict=True)]
     # Words among numbers, as spreadsheets give them, are read as a CSV file's would be.
     if column.dtype == object and all(isinstance(cell, str | Number | None) for cell in cells):

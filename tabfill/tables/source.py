@@ -86,7 +86,7 @@ class Source:
         """Whether writing to a path, or to standard output, would write over this input."""
         try:
             other = os.fstat(1) if path in (None, "-") else os.stat(path or "")
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
         return stat.S_ISREG(other.st_mode) and os.path.samestat(self.status, other)
 

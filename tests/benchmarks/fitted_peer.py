@@ -15,7 +15,6 @@ def fit(peer, table):
         kernel = miceforest.ImputationKernel(table, mean_match_candidates=0, random_state=0)
         kernel.mice(3)
         return kernel
-    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
     from sklearn.impute import IterativeImputer
 
     return IterativeImputer(random_state=0).set_output(transform="pandas").fit(table)

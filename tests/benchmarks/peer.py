@@ -60,7 +60,6 @@ def fill(peer, table):
             filled[name] = known[filled[name].clip(0, len(known) - 1).round().astype(int)]
         return filled
     from sklearn import impute
-    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 
     return scikit_learn(table, impute.KNNImputer() if peer == "knn" else impute.IterativeImputer(random_state=0))
 

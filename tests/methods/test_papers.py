@@ -11,7 +11,6 @@ import tabfill
 from tabfill.model.layout import Layout, measure_marginals
 from tabfill.model.methods.base import Minibatch, Problem, random_arrays
 from tabfill.model.methods.registry import find_method
-from tabfill.model.runtime.programs import OLD_EMITTERS
 from tests.tables import error, homes, punch, read
 
 LAYOUT = Layout(numbers=3, knots=4, sizes=(3, 2), leaders=(0, 1, 2, 3, 4), label=4)
@@ -40,9 +39,7 @@ def first_gradients(name, *settings):
     def step(variables, marginals, batch):
         return method.step(variables, method.init(variables, marginals, batch.key), marginals, batch)[1][0][0].mu
 
-    compiled = (
-        jax.jit(step).lower(variables, MARGINALS, batch).compile({"xla_backend_optimization_level": 0} | OLD_EMITTERS)
-    )
+    compiled = jax.jit(step).lower(variables, MARGINALS, batch).compile({"xla_backend_optimization_level": 0})
     return np.concatenate([np.ravel(array) for array in jax.tree.leaves(compiled(variables, MARGINALS, batch))])
 
 

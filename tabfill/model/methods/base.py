@@ -160,7 +160,7 @@ def random_arrays(shapes: Tree, rng: np.random.Generator) -> Tree:
     return jax.tree.map_with_path(make, shapes)
 
 
-def _parse_setting(entry: "dataclasses.Field[Any]", text: str) -> object:
+def _parse_setting(entry: dataclasses.Field[Any], text: str) -> object:
     if "options" in entry.metadata:
         if text not in entry.metadata["options"]:
             raise unknown_name(entry.name, text, entry.metadata["options"])

@@ -1,10 +1,9 @@
 """The methods by name. Each is imported only when it is used, so this module does not import JAX."""
 
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from tabfill.model.methods.base import Method
+lazy from tabfill.model.methods.base import Method
 
 
 class Entry(NamedTuple):
@@ -21,5 +20,5 @@ BASELINE_METHODS = {"pc-gain": Entry("gan.pc_gain:PcGain"), "wsgain-cp": Entry("
 """Only `evaluate` trains these. No checkpoint holds one, so they are free to change."""
 
 
-def find_method(name: str) -> "type[Method]":
+def find_method(name: str) -> type[Method]:
     return resolve_name(f"{__package__}.{(METHODS | BASELINE_METHODS)[name].path}")

@@ -86,7 +86,7 @@ def log_origin(grid: Matrix) -> float:
 class Distribution(NamedTuple):
     """For some holes of a number column, the chance of each of its bins. The rest is on the bins' own scale."""
 
-    bins: "Bins"
+    bins: Bins
     chances: Matrix
     centres: Matrix
     deviations: Matrix  # The expected distance from the centre.
@@ -120,7 +120,7 @@ class Bins:
     Given an origin, it works on the logarithm of the distance from it, so that small values get narrow intervals.
     """
 
-    def __init__(self, marginals: Marginals, column: int, origin: float) -> None:
+    def __init__(self, marginals: Marginals, column: int, origin: float | np.float32) -> None:
         knots, grid = np.unique(marginals.knots[column]), marginals.grid[column]
         self._origin, self._range = np.float32(origin), (grid[0], grid[-1])
         if marginals.discrete[column]:

@@ -34,7 +34,7 @@ class Surface(NamedTuple):
         has_columns = all(0 <= column < layout.columns for column in self.columns)
         return bool(has_columns and 0 <= self.response < layout.numbers and self.deviation > 0)
 
-    def resampled(self, rng: np.random.Generator) -> "Surface":
+    def resampled(self, rng: np.random.Generator) -> Surface:
         """The surface as other rows might have given it."""
         return self._replace(coefficients=self.coefficients + self.root @ rng.standard_normal(len(self.root), "f"))
 

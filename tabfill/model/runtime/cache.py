@@ -17,6 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import jax
+lazy from jax.experimental.serialize_executable import deserialize_and_load, serialize
+lazy from jaxlib.xla_client import get_topology_for_devices
 
 MOST_BYTES = 256 << 20  # A few hundred programs.
 LIBRARIES = ("jax", "jaxlib", "flax", "optax")
@@ -28,9 +30,6 @@ def load_or_compile(identity: str, device: Any, build: Callable[[], jax.stages.C
     if folder is None:
         return build()
     with suppress(Exception):
-        from jax.experimental.serialize_executable import deserialize_and_load, serialize
-        from jaxlib.xla_client import get_topology_for_devices
-
         # The topology names the processor's features, for machines that share a home folder.
         machine = get_topology_for_devices([device]).fingerprint(), device.id, os.environ.get("XLA_FLAGS")
         path = folder / hashlib.sha256(repr((identity, machine, jax.enable_x64.value, _code())).encode()).hexdigest()

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+lazy import jax
+
 from tabfill.errors import TabfillError, UsageError, unknown_name
 
 DEVICES = ("auto", "cpu", "gpu")
@@ -47,8 +49,6 @@ class Runtime:
 def _start_devices() -> tuple[Any, Any]:
     """The CPU, and the GPU or else why there is none."""
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    import jax
-
     # JAX otherwise queues a CPU's programs one behind the other, and threads would gain nothing.
     jax.config.update("jax_cpu_enable_async_dispatch", False)
     # JAX starts all its backends at once. A plugin that fails to load is logged, and one that fails to start raises.

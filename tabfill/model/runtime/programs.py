@@ -15,8 +15,6 @@ from tabfill.model.runtime.cache import load_or_compile
 
 BLOCK_ROWS, WIDE_BLOCK_ROWS, WIDE_OUTPUTS = 512, 128, 4096  # A block's outputs should fit the processor's cache.
 KEY = jax.ShapeDtypeStruct((2,), np.uint32)
-# These compile in half the time, to slower code. JAX 0.11 dropped them.
-OLD_EMITTERS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 # A GPU otherwise adds in any order, and picks each kernel by timing several that round differently.
 REPEATABLE_ON_GPU: dict[str, Any] = {"xla_gpu_deterministic_ops": True, "xla_gpu_autotune_level": 0}
 
@@ -84,8 +82,6 @@ class Programs:
             arguments = (self.variable_shapes, marginal_shapes(self.method.layout), *shapes())
             # A short job is over sooner without the compiler's optimisations.
             options: dict[str, Any] = {"xla_backend_optimization_level": 1 if optimise else 0}
-            if not (optimise and self.method.optimise):
-                options |= OLD_EMITTERS
             # A GPU would otherwise multiply in reduced precision, and disagree with a CPU.
             with jax.default_matmul_precision("float32"):
                 placed = jax.sharding.make_single_device_sharding(self.device)

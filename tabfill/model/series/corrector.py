@@ -16,9 +16,9 @@ from tabfill.model.methods.base import random_arrays, shape
 from tabfill.model.methods.blend import network
 from tabfill.model.runtime.cache import load_or_compile
 from tabfill.model.runtime.devices import Runtime
-from tabfill.model.runtime.programs import OLD_EMITTERS
 from tabfill.model.series.features import Holes, feature_counts
 from tabfill.model.series.stretch import Design
+lazy from tabfill.model.methods import optimisers  # A saved model should not wait for optax.
 
 WIDTH, DEPTH = 64, 2
 OWN_WIDTH = 16  # So many of the network's inputs are mixed by each column in its own way.
@@ -91,7 +91,7 @@ def _compiled(function: Callable[..., Any], *arguments: Tree) -> Any:
     if identity not in _programs:
         device = Runtime("cpu").choose_device(0)
         placed = jax.jit(function, in_shardings=jax.sharding.make_single_device_sharding(device))
-        options: dict[str, Any] = {"xla_backend_optimization_level": 1} | OLD_EMITTERS
+        options: dict[str, Any] = {"xla_backend_optimization_level": 1}
         _programs[identity] = load_or_compile(identity, device, lambda: placed.lower(*sizes).compile(options))
     return _programs[identity]
 
@@ -117,8 +117,6 @@ def _loss(params: Tree, corrector: Corrector, batch: _Minibatch) -> jax.Array:
 
 
 def _train(corrector: Corrector, state: Tree, batches: _Minibatch) -> tuple[Tree, Tree]:
-    from tabfill.model.methods import optimisers
-
     update = partial(optimisers.update, _optimiser())
 
     def step(carried: tuple[Tree, Tree], batch: _Minibatch) -> tuple[tuple[Tree, Tree], None]:
@@ -128,9 +126,6 @@ def _train(corrector: Corrector, state: Tree, batches: _Minibatch) -> tuple[Tree
 
 
 def _optimiser() -> Any:
-    # A fill with a saved model should not wait for optax.
-    from tabfill.model.methods import optimisers
-
     return optimisers.muon(LEARNING_RATE, WEIGHT_DECAY)
 
 

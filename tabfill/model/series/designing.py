@@ -40,9 +40,9 @@ def choose_design(
     usual = np.median(links.before + links.after + 1)
     order = int(np.clip(usual // ROWS_PER_LAG, 1, MOST_LAGS if regular else 1)) if is_timed and usual > 1 else 0
     # Other groups' likeness is measured over the whole window, later rows included.
-    peers = looks_ahead and regular and usual >= FEWEST_ROWS_FOR_PEERS
+    has_peers = looks_ahead and regular and usual >= FEWEST_ROWS_FOR_PEERS
     # The Gaussian that reads other groups can be fitted only if some number has them.
-    found = covariates.peers(stretch.timeline, stretch.matrix).distances if peers else np.nan
+    found = covariates.peers(stretch.timeline, stretch.matrix).distances if has_peers else np.nan
     peers = not np.isnan(found).all()
     is_long = bool(np.median(np.bincount(groups)[groups]) >= LONG_GROUP)
     drifting = tuple(at for at in numbers if is_long and _follows_time(groups, times, matrix[:, at]))

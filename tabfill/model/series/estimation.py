@@ -67,7 +67,9 @@ def _regress(
     for column in drift.columns:
         targets[column] -= terms[lags, column]
         terms[moving, column] -= terms[lags, column]
-    slopes, intercepts, errors = map(np.array, zip(*map(_regress_own, terms.swapaxes(0, 1), targets), strict=True))
+    slopes, intercepts, errors = map(
+        np.array, zip(*map(_regress_own, terms.swapaxes(0, 1), targets, strict=True), strict=True)
+    )
     # Where there are too many terms for every column to read them all, a column's covariates are read as their sum.
     is_summed = len(terms) * width > min(MOST_TERMS, len(rows) / ROWS_PER_TERM)
     if is_summed:

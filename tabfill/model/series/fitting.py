@@ -1,7 +1,7 @@
 """Fit all of a series model that needs no model of the rows: the Gaussian, then the corrector on holed copies."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -14,8 +14,6 @@ from tabfill.model.series.features import Holes, companion_count
 from tabfill.model.series.filling import read
 from tabfill.model.series.linear import Gaussians, LinearStage
 from tabfill.model.series.stretch import Design, Stretch
-
-Parts = TypeVar("Parts", Holes, Opinions, voting.Ballots)
 
 EFFORTS = {"fast": 0.3, "standard": 1.0, "best": 3.0}  # Multiplies the cells to hide and the steps.
 USUAL_COLUMNS = 50  # A wider table gets up to half as many again of both.
@@ -45,11 +43,11 @@ class TrainedSeries(NamedTuple):
     copies: list[Copy]
 
 
-def join(parts: Sequence[Parts]) -> Parts:
+def join[Parts: (Holes, Opinions, voting.Ballots)](parts: Sequence[Parts]) -> Parts:
     return type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def pick(parts: Parts, chosen: Any) -> Parts:
+def pick[Parts: (Holes, Opinions, voting.Ballots)](parts: Parts, chosen: Any) -> Parts:
     return type(parts)(*(part[chosen] for part in parts))
 
 

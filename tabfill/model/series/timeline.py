@@ -66,7 +66,7 @@ class Timeline:
         within = totals.take(self._last(radius) + 1, axis=0) - totals.take(self._search(-radius, "left"), axis=0)
         return within.astype(np.float32) / np.float32(FIXED_POINT)
 
-    def sides(self, known: Mask) -> "Sides":
+    def sides(self, known: Mask) -> Sides:
         """For each cell, the nearest other rows in which its column is known."""
         count = len(self)
         rows = np.arange(count, dtype=np.int32)[:, None]
@@ -78,7 +78,7 @@ class Timeline:
             after[after > self._last(self.reach)[:, None]] = -1
         return Sides(before, after)
 
-    def gaps(self, rows: Indices, before: Rows, after: Rows) -> "Gaps":
+    def gaps(self, rows: Indices, before: Rows, after: Rows) -> Gaps:
         back = np.where(before < 0, self.reach, self.times[rows] - self.times[before]).astype(np.float32)
         ahead = np.where(after < 0, self.reach, self.times[after] - self.times[rows]).astype(np.float32)
         first, last = np.where(before < 0, after, before), np.where(after < 0, before, after)
@@ -86,7 +86,7 @@ class Timeline:
         shares = (back + 1e-6) / (back + ahead + 2e-6)
         return Gaps(rows, np.where(alone, rows, first), np.where(alone, rows, last), back, ahead, shares)
 
-    def interpolate(self, values: Matrix, sides: "Sides", otherwise: Matrix) -> Matrix:
+    def interpolate(self, values: Matrix, sides: Sides, otherwise: Matrix) -> Matrix:
         """Straight lines across the holes, and the nearest value beyond the ends."""
         rows, columns = np.nonzero(np.isnan(values))
         gaps = self.gaps(rows, sides.before[rows, columns], sides.after[rows, columns])

@@ -153,7 +153,7 @@ class _Run:
         method = self.method
         count = STEPS_PER_CALL * method.batch
         truth, rows = training.sample(count, rng), training.rows
-        rates = method.hide * rng.uniform(*HIDE_SPREAD, (count, 1)).astype(np.float32)
+        rates: np.ndarray = method.hide * rng.uniform(*HIDE_SPREAD, (count, 1)).astype(np.float32)
         if method.hide:
             rates = np.where(rng.random((count, 1)) < SPARSE_ROW_SHARE, rng.uniform(*SPARSE_RATES, (count, 1)), rates)
         hidden, _ = hide_cells(truth, rows, method.layout, rates, OWN_PATTERN_SHARE if method.hide else 0, rng)

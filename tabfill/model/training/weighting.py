@@ -14,7 +14,7 @@ class WeightedRows:
     rows: Matrix
     weights: Matrix | None
 
-    def take(self, chosen: Indices) -> "WeightedRows":
+    def take(self, chosen: Indices) -> WeightedRows:
         if self.weights is None or not self.weights[chosen].any():
             return WeightedRows(self.rows[chosen], None)
         return WeightedRows(self.rows[chosen], self.weights[chosen])

@@ -46,7 +46,7 @@ class CsvBatch:
             starts += spaced
         return starts, ends
 
-    def only_rows(self) -> "CsvBatch":
+    def only_rows(self) -> CsvBatch:
         """The same rows, without any text between them."""
         starts, ends = self.records.starts, self.records.ends
         if (starts[1:] - ends[:-1] <= len("\r\n")).all():

@@ -42,7 +42,7 @@ class Records(NamedTuple):
     def ends(self) -> Positions:
         return self.stops[self.firsts + self.counts]
 
-    def only(self, chosen: slice | Flags | Positions) -> "Records":
+    def only(self, chosen: slice | Flags | Positions) -> Records:
         return self._replace(firsts=self.firsts[chosen], counts=self.counts[chosen])
 
     def cells(self, text: bytes, record: int | np.intp) -> list[str]:

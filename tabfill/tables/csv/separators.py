@@ -3,6 +3,8 @@
 import re
 from collections import Counter
 
+lazy from clevercsv import Detector
+
 from tabfill.tables.csv.records import Syntax
 
 DELIMITERS = ",;\t|"
@@ -31,8 +33,6 @@ def likeliest_syntax(text: bytes, candidates: list[Syntax]) -> Syntax:
     letters = [letter for letter in letters if reach[letter] > 0.7 * max(reach.values())] or [","]
     if len(letters) == 1:
         return next((syntax for syntax in candidates if syntax.delimiter == letters[0]), Syntax(","))
-    from clevercsv import Detector
-
     found = Detector().detect("\n".join(lines), delimiters=letters)
     return Syntax(found.delimiter if found and found.delimiter else max(letters, key=reach.__getitem__))
 

@@ -4,6 +4,8 @@ import codecs
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+lazy import chardet
+
 from tabfill.errors import TabfillError, quoted
 from tabfill.options import Reading
 
@@ -85,8 +87,6 @@ class Transcoder:
         return _code_page(self._usual.encoding or self._usual.assumed_encoding)
 
     def _detect(self, chunk: bytes) -> str:
-        import chardet
-
         found = chardet.detect(chunk, max_bytes=len(chunk), include_encodings=(*UNICODE, CODE_PAGE), compat_names=False)
         if found["encoding"] in UNICODE or chunk.isascii():
             return str(found["encoding"] if found["encoding"] in UNICODE else "utf-8")

@@ -14,6 +14,7 @@ from tabfill.model.layout import Indices, Marginals, Matrix, Tree
 from tabfill.model.methods import cellwise
 from tabfill.model.methods.base import Estimates, Method, Minibatch, Problem, Stepped, random_arrays, setting, shape
 from tabfill.model.methods.blend import network, sizing
+lazy from tabfill.model.methods.optimisers import muon, update  # A saved model should not wait for optax.
 
 HEAVY_KURTOSIS = 6  # Twice a Gaussian's. Past it extreme values are real, and clipping loosens to follow them.
 GAUSSIAN_ROWS = 10_000  # More would hardly move the Gaussian.
@@ -82,14 +83,9 @@ class Blend(Method):
         return variables
 
     def init(self, variables: Tree, marginals: Marginals, key: jax.Array) -> Tree:
-        # Imported late, since a fill with a saved model should not wait for optax.
-        from tabfill.model.methods.optimisers import muon
-
         return muon(self.learning_rate, self.weight_decay).init(variables["params"])
 
     def step(self, variables: Tree, state: Tree, marginals: Marginals, batch: Minibatch) -> Stepped:
-        from tabfill.model.methods.optimisers import muon, update
-
         layout, optimiser = self.layout, muon(self.learning_rate, self.weight_decay)
         truth = cellwise.unpack(batch.truth, layout)
         features, linear = self._read(variables, marginals, jnp.where(batch.hidden, jnp.nan, batch.truth))
