@@ -61,5 +61,5 @@ def render_page(evaluation: Evaluation, title: str, interval: float) -> str:
             in_time=[(name, picture) for name, picture in in_time if picture],
             undrawn=max(0, len(scored) - plots.MOST_NAMED),
             sweeps=[(key, plots.sweep(results, key)) for key in evaluation.swept],
-            curves=[(method, plots.training(curves)) for method, curves in evaluation.curves.items() if curves],
+            curves=[(method, plots.training(curves)) for method, curves in evaluation.curves.items() if any(curves)],
         )

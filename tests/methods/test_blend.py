@@ -84,8 +84,14 @@ def test_weights_decide_which_rows_the_fills_follow(cli):
     holed.with_columns(weight=None).write_csv("later.csv")
 
     def slope(*flags):
-        cli("fit", "in.csv", "-o", "m.tabfill", *flags)
+        cli("fit", "in.csv", "-o", "m.tabfill", "--effort", "fast", *flags)
         filled = read(cli("impute", "later.csv", "-m", "m.tabfill").data)
         return np.polyfit(x[holed["y"].is_null()], fills(holed, filled, "y"), 1)[0]
 
     assert slope("--ignore", "weight") < -0.1 and slope("--weights", "weight") > 0.4
+
+
+def test_without_steps_the_linear_guess_fills_and_no_training_is_compiled(cli, monkeypatch):
+    monkeypatch.delattr("tabfill.model.runtime.programs.Programs.trainer")
+    (holed := punch(truth := homes(400), skip=["id"])).write_csv("in.csv")
+    assert error(truth, holed, read(cli("impute", "in.csv", "--set", "steps=0").data), "price") < 0.6

@@ -71,7 +71,7 @@ class Method(ABC):
     """A method with all of its settings. It holds no state, so it can be the static part of compiled code."""
 
     layout: Layout
-    steps: int = setting(1000, 1, 10**7, compiled=False)
+    steps: int = setting(1000, 0, 10**7, compiled=False)
     extensions: int = setting(0, 0, 8, compiled=False)
     members: int = setting(1, 1, 64, compiled=False)
     replicas: int = setting(1, 1, 64, compiled=False)

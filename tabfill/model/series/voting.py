@@ -37,7 +37,7 @@ def collect(
 ) -> Ballots:
     """Every ballot but that of the row's own model. `guess` is the Gaussian's, which votes last."""
     timeline, codes = stretch.timeline, stretch.matrix[:, column]
-    padded, votes = np.append(codes, np.nan), []
+    padded, votes = np.append(codes, np.float32("nan")), []
     for side in timeline.sides(~np.isnan(codes)[:, None]):
         source = rows
         for _ in range(NEIGHBOURS):

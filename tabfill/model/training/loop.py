@@ -53,7 +53,8 @@ def train(
     run = _Run(method, programs, matrix, row_weights, marginals, seed, progress, helpers, threading.Event(), calls)
     try:
         # Compilation overlaps the members' initialisation.
-        helpers.submit(programs.trainer)
+        if method.steps:
+            helpers.submit(programs.trainer)
         helpers.submit(programs.predictor)
         members = [workers.submit(run.train_member, index) for index in range(method.members)]
         # Waking now and then lets Ctrl-C through, which Polars' signal handler keeps from ending a wait.
@@ -99,6 +100,8 @@ class _Run:
         variables = method.initial_variables(programs.variable_shapes, rows, self.marginals, rng)
         variables = method.pretrain(variables, rows, self.marginals, rng, self._train_stage)
         variables, marginals = jax.device_put((variables, self.marginals), programs.device)
+        if not method.steps:
+            return Member(jax.device_get(variables), validation, self._estimate(variables, validation), [])
         state = programs.initialiser()(variables, marginals, rng.integers(2**32, size=2, dtype=np.uint32))
         replicas = [_Replica(state, stream) for stream in rng.spawn(method.replicas)]
         steps, taken = method.steps, 0

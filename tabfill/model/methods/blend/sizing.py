@@ -39,10 +39,8 @@ def choose_settings(problem: Problem) -> dict[str, Any]:
     is_small = problem.rows < SMALL_ROWS
     recipe, solver_steps = _recipe(problem), _solver_steps(problem)
     step_work = _step_work(problem, recipe, solver_steps)
-    # Networks train in pairs, one on each of two cores.
     affordable = recipe.work / step_work / 2
-    pairs = int(np.clip(round(affordable / recipe.steps), 1, max(1, recipe.members // 2)))
-    steps = int(np.clip(min(affordable / pairs, recipe.steps), *STEP_RANGE)) // STEPS_PER_CALL * STEPS_PER_CALL
+    pairs, steps = _share_out(recipe, affordable) if recipe.steps else (1, 0)
     settings = {
         "width": recipe.width,
         "depth": recipe.depth,
@@ -68,6 +66,12 @@ def choose_settings(problem: Problem) -> dict[str, Any]:
     return settings
 
 
+def _share_out(recipe: Recipe, affordable: float) -> tuple[int, int]:
+    """How many pairs of networks train, one on each of two cores, and for how many steps."""
+    pairs = int(np.clip(round(affordable / recipe.steps), 1, max(1, recipe.members // 2)))
+    return pairs, int(np.clip(min(affordable / pairs, recipe.steps), *STEP_RANGE)) // STEPS_PER_CALL * STEPS_PER_CALL
+
+
 def _has_low_rank(problem: Problem) -> bool:
     return len(gaussian.dimensions(problem.layout, GAUSSIAN_SIZE)) > gaussian.DENSE_LIMIT
 
@@ -83,7 +87,7 @@ def _recipe(problem: Problem) -> Recipe:
     rows, columns = problem.rows, problem.layout.columns
     if rows < FEWEST_ROWS_TO_HOLD_OUT:
         # Nothing could check a network. Untrained, it gives each column's own distribution.
-        return Recipe(FAST_WORK, steps=1, members=2, learning_rate=0.0, dropout=0.0)
+        return Recipe(FAST_WORK, steps=0, members=2, dropout=0.0)
     if rows < SMALL_ROWS:
         if problem.effort == "fast":
             return Recipe(STANDARD_WORK, steps=100, members=2)
