@@ -9,11 +9,9 @@ from threadpoolctl import threadpool_limits
 from tabfill.cli.app import run
 from tests.tables import homes, punch
 
-os.environ.update(JAX_NUMPY_RANK_PROMOTION="raise", TABFILL_TRACEBACK="1", TABFILL_NO_CACHE="1")
+os.environ.update(JAX_NUMPY_RANK_PROMOTION="raise", TABFILL_TRACEBACK="1", TABFILL_NO_CACHE="")
 # As in the command's own process: idle threads would spin against the other worker, and JAX makes little garbage.
 os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
-# Both cores are busy, so compiling a program in parts only adds work.
-os.environ.update(XLA_FLAGS="--xla_cpu_parallel_codegen_split_count=1")
 threadpool_limits(1)
 gc.set_threshold(100_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -28,6 +26,13 @@ class Result(NamedTuple):
     @property
     def out(self):
         return self.data.decode()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory, worker_id):
+    """Compiling is most of the tests' time, so the workers and their processes share what they compile."""
+    own = tmp_path_factory.getbasetemp()
+    os.environ["XDG_CACHE_HOME"] = str((own if worker_id == "master" else own.parent) / "cache")
 
 
 @pytest.fixture(autouse=True)

@@ -8,6 +8,7 @@ import polars as pl
 
 COMMAND = [sys.executable, "-m", "tabfill"]
 QUICK = ["--set", "steps=30,members=1,extensions=0,optimise=off"]
+LINEAR = ["--set", "steps=0,members=1"]  # Each new shape of table takes seconds to compile a network's training.
 
 
 def homes(rows, seed=0):

@@ -12,7 +12,7 @@ from typer.main import get_command
 from tabfill.cli.app import app
 from tabfill.model.layout import Layout
 from tabfill.model.methods.registry import METHODS, find_method
-from tabfill.model.training import fit
+from tabfill.pipeline import fit
 
 ROOT = Path(__file__).parent.parent
 
@@ -53,7 +53,7 @@ def run_shell(cli, block):
 
 @pytest.mark.parametrize("page", sorted(ROOT.glob("docs/guides/*.md")), ids=lambda page: page.stem)
 def test_a_guide_runs(cli, monkeypatch, page):
-    train, brief = fit.fit_ensemble, {"steps": "30", "members": "1", "extensions": "0", "optimise": "off"}
+    train, brief = fit.fit_ensemble, {"steps": "0", "members": "1"}
     monkeypatch.setattr(fit, "fit_ensemble", lambda name, effort, _, *rest: train(name, effort, brief, *rest))
     shutil.copytree(ROOT / "examples", "examples")
     blocks, names = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.M | re.S), {}

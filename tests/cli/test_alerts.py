@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from tabfill.cli.app import run
-from tests.tables import QUICK, readings
+from tests.tables import LINEAR, readings
 
 HOURS = 600
 FIRST = pl.col("station") == "site-0-0"
@@ -31,7 +31,7 @@ def sensors():
 def fitted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sensors")
     sensors().filter(~pl.col("is_tonight")).drop("is_tonight").write_csv(folder / "history.csv")
-    assert run(["fit", str(folder / "history.csv"), "-o", str(folder / "model"), "--effort", "fast", *QUICK]) == 0
+    assert run(["fit", str(folder / "history.csv"), "-o", str(folder / "model"), "--effort", "fast", *LINEAR]) == 0
     return folder / "model"
 
 

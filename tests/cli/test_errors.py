@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.tables import QUICK
+from tests.tables import LINEAR
 
 
 @pytest.mark.parametrize(
@@ -50,9 +50,9 @@ def test_a_gpu_that_is_not_there(cli, tonight):
 
 
 def test_strict_minds_only_columns_that_could_be_filled(cli, tonight):
-    cli("impute", "tonight.csv", "--strict", "--type", "town=text", *QUICK)
+    cli("impute", "tonight.csv", "--strict", "--type", "town=text", *LINEAR)
     tonight.with_columns(void=None).write_csv("in.csv")
-    assert "'void'" in cli("impute", "in.csv", "--strict", "-o", "out.csv", *QUICK, status=3).err
+    assert "'void'" in cli("impute", "in.csv", "--strict", "-o", "out.csv", *LINEAR, status=3).err
     assert not Path("out.csv").exists()
 
 

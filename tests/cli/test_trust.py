@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.tables import QUICK, fills, homes, punch, read
+from tests.tables import LINEAR, fills, homes, punch, read
 
 
 def summary(cli, *words):
@@ -27,7 +27,7 @@ def test_the_stated_errors_are_the_real_ones(cli, model, tonight):
 def test_far_fills_are_not_good_because_the_mean_is_worse_and_can_be_left_open(cli):
     rng = np.random.default_rng(0)
     size, paid, due = rng.normal(size=800), rng.integers(100, 900, 800), rng.integers(100, 900, 800)
-    start = np.datetime64("2024-01-01", "ms") + rng.integers(500_000, size=800) * 60_000
+    start = np.datetime64("2024-01-01", "ms") + rng.integers(500_000, size=800).astype("m8[m]")
     truth = pl.DataFrame(
         {
             "size": size.round(2),
@@ -38,7 +38,7 @@ def test_far_fills_are_not_good_because_the_mean_is_worse_and_can_be_left_open(c
             "due": due,
             "total": paid + due,
             "start": start,
-            "end": start + rng.integers(10, 170, 800) * 60_000,
+            "end": start + rng.integers(10, 170, 800).astype("m8[m]"),
         }
     )
     holed = punch(truth, 0.15, skip=["size", "start"])
@@ -61,7 +61,7 @@ def test_close_fills_are_not_poor_because_a_line_does_as_well(cli):
     rng, steps = np.random.default_rng(0), np.arange(600)
     walk = pl.DataFrame({"step": steps, "level": (500 + rng.normal(size=600).cumsum()).round(2)})
     punch(walk, 0.1, skip=["step"]).write_csv("in.csv")
-    cli("fit", "in.csv", "-o", "model", "--effort", "fast", *QUICK)
+    cli("fit", "in.csv", "-o", "model", "--effort", "fast", *LINEAR)
     line = next(line for line in cli("inspect", "model").out.splitlines() if line.startswith("level"))
     assert "(straight line)" in line and " high " in line
 
@@ -69,4 +69,4 @@ def test_close_fills_are_not_poor_because_a_line_does_as_well(cli):
 def test_a_number_whose_held_out_cells_were_all_alike_is_not_measured(cli):
     table = homes(400).with_columns(dose=pl.Series([5.5, 7.0, 9.0] + [4.0] * 397))
     punch(table).write_csv("in.csv")
-    assert summary(cli, "in.csv", *QUICK)[1]["dose"]["trust"] == "not measured"
+    assert summary(cli, "in.csv", *LINEAR)[1]["dose"]["trust"] == "not measured"

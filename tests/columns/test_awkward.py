@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from tabfill.cli.app import run
-from tests.tables import QUICK, error, fills, homes, punch, read
+from tests.tables import LINEAR, error, fills, homes, punch, read
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +89,7 @@ def test_exact_relations_hide_among_many_columns(cli):
     )
     holed = punch(truth, 0.1)
     holed.write_csv("in.csv")
-    filled = read(cli("impute", "in.csv", *QUICK).data)
+    filled = read(cli("impute", "in.csv", *LINEAR).data)
     for group in (["net", "column_1", "column_7", "column_20", "fee"], ["cost", "units", "column_3"], ["code", "name"]):
         solvable = holed.select(pl.sum_horizontal(pl.col(group).is_null()) == 1).to_series()
         assert filled.filter(solvable)[group].equals(truth.filter(solvable)[group])
@@ -102,10 +102,10 @@ def test_odd_names_stay(cli):
         for row in range(40)
     )
     Path("in.csv").write_text(f"{header}\n{rows}")
-    out = cli("impute", "in.csv", "--ignore", "p,q", "--flags", *QUICK).out
+    out = cli("impute", "in.csv", "--ignore", "p,q", "--flags", *LINEAR).out
     assert out.startswith(header + ",a b_imputed,") and ",," not in out
     cli("mask", "in.csv", "-o", "holed.parquet", "--mask-output", "mask.csv")
-    assert cli("impute", "holed.parquet", "--format", "csv", *QUICK).out.startswith(
+    assert cli("impute", "holed.parquet", "--format", "csv", *LINEAR).out.startswith(
         '"",a b,x.y [m],größe,^a.*$,*,a b.1,'
     )
     assert "^a.*$" in cli("evaluate", "in.csv", "--method", "mean", "--rate", 0.3).out
@@ -132,21 +132,21 @@ def test_holes_that_do_not_apply_stay_open(cli):
         trees=pl.when((pl.col("garden") == "yes") & (pl.col("id") % 9 > 0)).then(pl.col("id") % 30)
     )
     table.write_csv("in.csv")
-    result = cli("impute", "in.csv", *QUICK)
+    result = cli("impute", "in.csv", *LINEAR)
     assert read(result.data)["trees"].is_null().equals(table["garden"] == "no") and "--fill-all" in result.err
-    assert read(cli("impute", "in.csv", "--fill-all", *QUICK).data)["trees"].null_count() == 0
+    assert read(cli("impute", "in.csv", "--fill-all", *LINEAR).data)["trees"].null_count() == 0
 
 
 @pytest.mark.parametrize("flag", ["--label", "--ignore"])
 def test_a_target_does_not_leak(cli, tonight, flag):
     tonight.with_columns(pl.col("price").reverse()).write_csv("other.csv")
-    first, second = (read(cli("impute", path, flag, "price", *QUICK).data) for path in ("tonight.csv", "other.csv"))
+    first, second = (read(cli("impute", path, flag, "price", *LINEAR).data) for path in ("tonight.csv", "other.csv"))
     assert first.drop("price").equals(second.drop("price")) and first["price"].equals(tonight["price"])
 
 
 def test_fills_take_the_commonest_spelling_and_cells_stay_as_typed(cli):
     Path("in.csv").write_text("n,colour\n" + "1,Red\n1,Red\n1, RED \n9,blue\n" * 10 + "1,\n")
-    out = cli("impute", "in.csv", *QUICK).out
+    out = cli("impute", "in.csv", *LINEAR).out
     assert out.endswith("1, RED \n9,blue\n1,Red\n")
 
 
@@ -165,7 +165,7 @@ def test_thousands_of_categories_are_used_and_filled(cli):
             "impute",
             "in.csv",
             "--set",
-            "steps=150,members=1,width=16,batch=512,optimise=off",
+            "steps=150,members=1,width=16,batch=512",
             "--context",
             "none",
             "--fill-all",
@@ -191,7 +191,7 @@ def test_the_sample_is_uniform_and_the_checkpoint_does_not_grow(cli):
     pl.DataFrame(
         {"half": np.arange(700_000) // 350_000 * 100 + np.arange(700_000) % 50, "other": np.arange(700_000) % 7 / 4}
     ).write_parquet("in.parquet")
-    cli("fit", "in.parquet", "-o", "m.tabfill", "--set", "steps=10,members=1,width=8,optimise=off")
+    cli("fit", "in.parquet", "-o", "m.tabfill", "--set", "steps=0,members=1,width=8")
     assert Path("m.tabfill").stat().st_size < 30_000
     assert float(re.search(rb'"centre":([\d.]+)', Path("m.tabfill").read_bytes())[1]) == pytest.approx(74.5, abs=0.5)
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.tables import QUICK, punch, read
+from tests.tables import LINEAR, punch, read
 
 ROWS = 600
 RNG = np.random.default_rng(0)
@@ -69,7 +69,7 @@ def test_other_holes_get_no_condition(cli, is_observed):
 @pytest.mark.parametrize("flags", [[], ["--draws", 1], ["--method", "gain", "--set", "width=8"]])
 def test_no_child_gets_working_hours_even_if_the_age_is_a_fill(cli, flags):
     punch(only_where(AGE >= 30), 0.1).write_csv("in.csv")
-    result = cli("impute", "in.csv", *QUICK, *flags, "--summary", "s.json")
+    result = cli("impute", "in.csv", *LINEAR, *flags, "--summary", "s.json")
     holed, filled = pl.read_csv("in.csv"), read(result.data)
     new = filled.filter(holed["hours"].is_null())
     assert new["hours"].is_null().equals(new["age"] < 30) and "where age < 30" in result.err
@@ -82,13 +82,13 @@ def test_columns_that_exclude_each_other_and_tick_boxes_stay_open_unless_asked(c
     table.with_columns(opted_out=pl.when(pl.int_range(ROWS) % 13 == 0).then(pl.lit("x"))).write_csv("in.csv")
     assert cli("impute", "in.csv").out == Path("in.csv").read_text()
     cli("impute", "in.csv", "--strict", "-o", "out.csv", status=3)
-    assert sum(read(cli("impute", "in.csv", "--fill-all", *QUICK).data).null_count().row(0)) == 0
+    assert sum(read(cli("impute", "in.csv", "--fill-all", *LINEAR).data).null_count().row(0)) == 0
 
 
 def test_a_category_that_would_nearly_always_be_wrong_stays_open(cli):
     holed = punch(PEOPLE.with_columns(job=pl.Series([f"job {job}" for job in RNG.integers(60, size=ROWS)])), 0.1)
     holed.write_csv("in.csv")
-    result = cli("impute", "in.csv", *QUICK)
+    result = cli("impute", "in.csv", *LINEAR)
     assert read(result.data)["job"].equals(holed["job"]) and "nine fills in ten" in result.err
 
 
@@ -111,7 +111,7 @@ def test_what_users_know_is_stored_in_the_model(cli):
     holed = punch(table, 0.1, skip=["age"])
     holed.write_csv("in.csv")
     known = ["--not-applicable", "hours=AGE < 16 or age > 70", "--never", "answer=refused", "--constant", "gift=0"]
-    cli("fit", "in.csv", "-o", "m", *known, "--fill-down", "sex", *QUICK)
+    cli("fit", "in.csv", "-o", "m", *known, "--fill-down", "sex", *LINEAR)
     filled = read(cli("impute", "in.csv", "-m", "m").data)
     assert filled["hours"].is_null().equals(holed["hours"].is_null() & ~holed["age"].is_between(16, 70))
     assert filled["answer"].equals(holed["answer"].fill_null("Often"))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.tables import QUICK, fills, punch, read
+from tests.tables import LINEAR, fills, punch, read
 
 ROWS = 600
 RNG = np.random.default_rng(0)
@@ -117,7 +117,7 @@ def test_near_copies_are_as_close_as_a_straight_line(cli):
     truth = pl.DataFrame({"began": start, "ended": start + RNG.integers(300, 900, ROWS), "cause": CAUSE.round(2)})
     holed = punch(truth)
     holed.write_csv("in.csv")
-    filled = read(cli("impute", "in.csv", "--interval", 0.9, *QUICK).data)
+    filled = read(cli("impute", "in.csv", "--interval", 0.9, *LINEAR).data)
     anchored = holed["began"].is_not_null() & holed["ended"].is_null()
     assert (filled["ended"] - truth["ended"]).filter(anchored).abs().max() < 350
     assert (filled["ended"] - filled["began"]).is_between(300, 900).all()
@@ -130,7 +130,7 @@ def test_a_long_tables_variable_is_told_by_its_value_or_left_open(cli):
     )
     holed = punch(truth, 0.05)
     holed.write_csv("in.csv")
-    filled = read(cli("impute", "in.csv", *QUICK).data).filter(holed["variable"].is_null())
+    filled = read(cli("impute", "in.csv", *LINEAR).data).filter(holed["variable"].is_null())
     assert (filled["variable"] == truth["variable"].filter(holed["variable"].is_null())).all()
     assert (
         filled["variable"].count() > 0.8 * len(filled)
@@ -142,7 +142,7 @@ def test_a_twin_leads_no_amount_below_zero(cli):
     gross = np.append(1, RNG.integers(200, 90_000, ROWS))
     net = pl.Series(gross - RNG.integers(50, 150, ROWS + 1)).scatter(0, None)
     pl.DataFrame({"gross": gross, "net": net}).write_csv("in.csv")
-    filled = read(cli("impute", "in.csv", "--interval", 0.9, *QUICK).data)
+    filled = read(cli("impute", "in.csv", "--interval", 0.9, *LINEAR).data)
     assert filled.select("net_low", "net").row(0) == (0, 0)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.tables import QUICK
+from tests.tables import LINEAR
 
 PEOPLE = np.tile(np.arange(30), 6)
 
@@ -67,7 +67,7 @@ def test_a_checkpoint_holds_no_persons_row(cli):
     }
     found = kinds(cli, traits)
     assert [found[name] for name in traits] == ["text", "text", "text", "continuous", "categorical"]
-    cli("fit", "in.csv", "-o", "m", *QUICK)
+    cli("fit", "in.csv", "-o", "m", *LINEAR)
     manifest = zipfile.ZipFile("m").read("tabfill.json").decode()
     assert [
         word

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import tabfill
-from tests.tables import QUICK, homes, punch, read
+from tests.tables import LINEAR, homes, punch, read
 
 ROWS = 600
 col = pl.col
@@ -41,7 +41,7 @@ def test_found_rules_hold_in_every_row(cli, flags):
     truth = ledger()
     holed = punch(truth, 0.15)
     holed.write_csv("in.csv")
-    filled = read(cli("impute", "in.csv", *QUICK, *flags).data)
+    filled = read(cli("impute", "in.csv", *LINEAR, *flags).data)
     assert (filled["sand"] + filled["silt"] + filled["clay"] - 100).abs().max() < 0.01
     assert (filled["is_a"] + filled["is_b"] + filled["is_c"] == 1).all() and (filled["came"] <= filled["invited"]).all()
     gaps = (filled["qty"] * filled["price"] - filled["discount"] - filled["total"]).abs()
@@ -59,7 +59,7 @@ def test_an_equation_with_exceptions_gives_no_absurd_value(cli):
     is_written_off = pl.int_range(ROWS) < 6
     table = table.with_columns(paid=col("principal") + col("fee") + 20_000 * is_written_off)
     table.with_columns(fee=pl.when(pl.int_range(ROWS) % 3 > 0).then("fee")).write_csv("in.csv")
-    fees = read(cli("impute", "in.csv", *QUICK).data)["fee"]
+    fees = read(cli("impute", "in.csv", *LINEAR).data)["fee"]
     assert fees.max() < 50 and fees[6:].equals(table["fee"][6:])
 
 
@@ -73,7 +73,7 @@ def test_stated_rules_bind_the_fills_and_leave_the_observed_rows():
     truth = homes(ROWS).with_columns(rate=(col("price") / col("area").sqrt()).round(1), cap=col("rooms") * 30)
     holed = punch(truth, 0.15, skip=["id"])
     rules = ["rate = price / sqrt(area)", "area < cap"]
-    imputer = tabfill.fit(holed, rules=rules, settings={"steps": 30, "members": 1, "extensions": 0})
+    imputer = tabfill.fit(holed, rules=rules, settings={"steps": 0, "members": 1})
     filled = imputer.fill(holed)
     assert (filled["price"] / filled["area"].sqrt() - filled["rate"]).filter(holed["rate"].is_null()).abs().max() < 0.06
     free = holed["cap"].is_null() & holed["rooms"].is_null()
@@ -113,7 +113,7 @@ def test_percentages_and_growth_are_exact_and_give_their_parts_nearly(cli):
     holed = punch(truth, 0.1)
     holed.write_csv("in.csv")
     alone = holed.select(pl.sum_horizontal(pl.all().is_null()) == 1).to_series()
-    filled, truth = read(cli("impute", "in.csv", *QUICK).data).filter(alone), truth.filter(alone)
+    filled, truth = read(cli("impute", "in.csv", *LINEAR).data).filter(alone), truth.filter(alone)
     assert filled["share", "growth"].equals(truth["share", "growth"])
     assert max((filled[name] / truth[name] - 1).abs().max() for name in ("part", "whole", "later")) < 0.01
 
@@ -121,7 +121,7 @@ def test_percentages_and_growth_are_exact_and_give_their_parts_nearly(cli):
 def test_a_stated_quotient_is_solved_for_its_divisor():
     truth = homes(ROWS).select("price", size=(col("area") ** 3).cast(int)).with_columns(rate=col("price") / col("size"))
     holed = punch(truth, skip=["price", "rate"])
-    imputer = tabfill.fit(holed, rules="rate + 1 = price / size + 1", settings={"steps": 30, "members": 1})
+    imputer = tabfill.fit(holed, rules="rate + 1 = price / size + 1", settings={"steps": 0, "members": 1})
     assert imputer.fill(holed).equals(truth) and imputer.report.warnings() == []
 
 
@@ -137,6 +137,6 @@ def test_the_items_of_a_score_stay_on_their_scale(cli):
     rng = np.random.default_rng(0)
     items = pl.DataFrame({name: rng.choice([-1, 0, 1], ROWS) for name in "abcdef"})
     punch(items.with_columns(score=pl.sum_horizontal(pl.all())), 0.3, skip=["score"]).write_csv("in.csv")
-    filled = read(cli("impute", "in.csv", "--draws", 2, *QUICK).data)
+    filled = read(cli("impute", "in.csv", "--draws", 2, *LINEAR).data)
     assert np.abs(filled[items.columns].to_numpy()).max() == 1
     assert filled[items.columns].sum_horizontal().equals(filled["score"], check_names=False)

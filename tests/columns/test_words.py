@@ -9,7 +9,7 @@ import pytest
 
 from tabfill.cli.app import run
 from tabfill.columns.words.vocabulary import fingerprint
-from tests.tables import QUICK, error, punch, read
+from tests.tables import LINEAR, error, punch, read
 
 AISLES = {"chair": "home", "sofa": "home", "rice": "food", "pasta": "food", "kite": "toys", "puzzle": "toys"}
 BRANDS = ["Acme", "Luma", "Nova", "Orion", "Vega", "Apex"]
@@ -98,7 +98,7 @@ def test_of_people_only_titles_are_kept_even_in_a_series(cli):
     )
     holed = punch(truth, skip=["name", "note", "day"])
     holed.write_csv("in.csv")
-    cli("fit", "in.csv", "-o", "m", "--time", "day", "--context", "both", *QUICK)
+    cli("fit", "in.csv", "-o", "m", "--time", "day", "--context", "both", *LINEAR)
     assert stored("m") == {fingerprint("master"), fingerprint("mr")}
     assert error(truth, holed, read(cli("impute", "in.csv", "-m", "m").data), "age") < 0.8
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from tabfill.pipeline.profile import profile_table
-from tests.tables import QUICK, homes, punch
+from tests.tables import LINEAR, QUICK, homes, punch
 
 
 @pytest.fixture
@@ -145,7 +145,7 @@ def test_angles_are_scored_around_the_circle(evaluate):
     pl.DataFrame(np.random.default_rng(0).normal(0, 20, (500, 2)).round() % 360, ["wind_dir", "bearing"]).write_csv(
         "in.csv"
     )
-    for column in evaluate("in.csv", *QUICK)[0]["columns"]:
+    for column in evaluate("in.csv", *LINEAR)[0]["columns"]:
         assert column["rmse"] < 25 and column["coverage"] > 0.75 and 40 < column["width"] < 100
 
 

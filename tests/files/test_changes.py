@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tests.tables import COMMAND, QUICK, homes, punch, read, readings
+from tests.tables import COMMAND, LINEAR, homes, punch, read, readings
 
 SERIES = Path(__file__).parent.parent / "methods/format-3/series"
 
@@ -58,7 +58,7 @@ def test_rules_labels_and_constants_are_told_from_the_model(cli):
         0, pl.Series("block", [f"b{row}" if row % 10 == 0 else None for row in range(120)])
     )
     holed.write_csv("in.csv")
-    filled = cli("impute", "in.csv", "--constant", "garden=no", "--fill-down", "block", "--changes", "c.csv", *QUICK)
+    filled = cli("impute", "in.csv", "--constant", "garden=no", "--fill-down", "block", "--changes", "c.csv", *LINEAR)
     changes = as_text("c.csv").cast({"row": int})
     assert changes.select("row", "column", "value").rows() == holes_of(holed, as_text(filled.data))
     sources = set(changes.select("column", "source").rows())

@@ -8,13 +8,13 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tests.tables import QUICK, homes, punch
+from tests.tables import LINEAR, homes, punch
 
 
 def convert(cli, cells, *flags):
     rows = "".join(f"{row % 7}.5,{cell}\n" for row, cell in enumerate(cells))
     Path("in.csv").write_text(f"x,y\n{rows}")
-    return pl.read_parquet(cli("impute", "in.csv", "--format", "parquet", *QUICK, *flags).data)["y"]
+    return pl.read_parquet(cli("impute", "in.csv", "--format", "parquet", *LINEAR, *flags).data)["y"]
 
 
 @pytest.mark.parametrize("word", ["a\0b", "½", "✅", "€", "ñ", "日本"])
@@ -26,17 +26,17 @@ def test_valid_utf8_is_utf8(cli, word):
 def test_prices_are_numbers_and_their_fills_are_in_the_files_encoding(cli, sign, encoding):
     rows = "".join(f"{row % 9},{sign}{row % 9 * 3}.50\n" for row in range(40))
     Path("in.csv").write_bytes(f"count,price\n{rows}4,\n".encode(encoding))
-    assert cli("impute", "in.csv", *QUICK).data.decode(encoding).endswith(f"4,{sign}12.50\n")
+    assert cli("impute", "in.csv", *LINEAR).data.decode(encoding).endswith(f"4,{sign}12.50\n")
 
 
 @pytest.mark.parametrize(("word", "encoding"), [("Ђорђе", "cp1251"), ("Ťapešovo", "cp1250"), ("東京、", "shift_jis")])
 def test_any_code_page_is_copied_intact_but_converted_only_by_name(cli, word, encoding):
     text = "n,place\n" + f"1.5,{word}\n" * 20
     Path("in.csv").write_bytes(f"{text}1.5,\n".encode(encoding))
-    assert cli("impute", "in.csv", *QUICK).data.decode(encoding) == f"{text}1.5,{word}\n"
+    assert cli("impute", "in.csv", *LINEAR).data.decode(encoding) == f"{text}1.5,{word}\n"
     for name in ("out.parquet", "out.tsv"):
         assert "--encoding" in cli("impute", "in.csv", "-o", name, status=1).err and not Path(name).exists()
-    cli("impute", "in.csv", "-o", "out.parquet", "--encoding", encoding, *QUICK)
+    cli("impute", "in.csv", "-o", "out.parquet", "--encoding", encoding, *LINEAR)
     assert set(pl.read_parquet("out.parquet")["place"]) == {word}
 
 
@@ -89,7 +89,7 @@ def write_with_late_commas(table):
 def test_decimal_commas_that_begin_late_are_read_rightly(cli, in_chunks):
     table = homes(600).select("area", weight=(pl.col("price") / 50_000).round(3))
     table.write_csv("history.csv")
-    cli("fit", "history.csv", "-o", "m", *QUICK)
+    cli("fit", "history.csv", "-o", "m", *LINEAR)
     write_with_late_commas(table)
     assert pl.read_parquet(cli("impute", "in.csv", "-m", "m", "--format", "parquet").data).equals(table)
 
@@ -97,7 +97,7 @@ def test_decimal_commas_that_begin_late_are_read_rightly(cli, in_chunks):
 def test_or_else_they_are_an_error_with_the_line(cli, in_chunks):
     table = homes(600).select("area", weight=(pl.col("area") ** 5 / 2e7 + 1.0005).round(3))
     table.write_csv("history.csv")
-    cli("fit", "history.csv", "-o", "m", *QUICK)
+    cli("fit", "history.csv", "-o", "m", *LINEAR)
     write_with_late_commas(table)
     assert re.search(r"line \d+: in 'weight'", cli("impute", "in.csv", "-m", "m", "-o", "out.parquet", status=1).err)
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from tabfill.cli.app import run
 from tabfill.tables.compression import by_suffix
-from tests.tables import QUICK, homes, punch
+from tests.tables import LINEAR, homes, punch
 
 
 def cellwise(change, delimiter=",", **options):
@@ -74,7 +74,7 @@ RESPELLINGS = {
 def clean(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clean")
     punch(homes(150), skip=["id"]).write_csv(folder / "in.csv")
-    assert run(["fit", str(folder / "in.csv"), "-o", str(folder / "m"), *QUICK]) == 0
+    assert run(["fit", str(folder / "in.csv"), "-o", str(folder / "m"), *LINEAR]) == 0
     assert run(["impute", str(folder / "in.csv"), "-m", str(folder / "m"), "-o", str(folder / "out.csv")]) == 0
     return (folder / "in.csv").read_text(), (folder / "out.csv").read_text(), folder / "m"
 
@@ -84,7 +84,7 @@ def clean(tmp_path_factory):
 def test_respelled(cli, clean, name, saved):
     holed, filled = (text if isinstance(text, bytes) else text.encode() for text in map(RESPELLINGS[name], clean[:2]))
     Path("in.csv").write_bytes(holed)
-    assert cli("impute", "in.csv", *(["-m", clean[2]] if saved else QUICK)).data == filled
+    assert cli("impute", "in.csv", *(["-m", clean[2]] if saved else LINEAR)).data == filled
 
 
 @pytest.mark.parametrize("name", ["crlf", "utf-16", "line breaks", "padding", "footer", "bom"])
@@ -101,8 +101,8 @@ def test_any_cut_into_chunks_gives_the_same(cli, clean, name, monkeypatch):
 def test_no_header(cli, clean):
     holed, filled = (text.partition("\n")[2] for text in clean[:2])
     Path("in.csv").write_text(holed)
-    assert cli("impute", "in.csv", "--type", "1=text", *QUICK).out == filled
-    cli("fit", "in.csv", "-o", "m", *QUICK)
+    assert cli("impute", "in.csv", "--type", "1=text", *LINEAR).out == filled
+    cli("fit", "in.csv", "-o", "m", *LINEAR)
     Path("one.csv").write_text(holed.splitlines(True)[1])
     assert cli("impute", "one.csv", "-m", "m").out == filled.splitlines(True)[1]
 

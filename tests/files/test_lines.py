@@ -12,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.tables import QUICK, homes, punch
+from tests.tables import LINEAR, homes, punch
 
 HEADER, *ROWS = punch(homes(40, seed=3).drop("id"), 0.1).write_csv().splitlines()
 
@@ -92,9 +92,9 @@ def test_tables_of_statistical_offices(cli, marker):
     figures[7][1] += " e"
     lines = ["region,2019,2020,2021", *(",".join([f"Region {'x' * row}", *cells]) for row, cells in enumerate(figures))]
     assert inspect(cli, lines) == (30, {"region": "text", **dict.fromkeys(["2019", "2020", "2021"], "continuous")})
-    out = cli("impute", "in.csv", *QUICK).out
+    out = cli("impute", "in.csv", *LINEAR).out
     assert marker not in out and out.splitlines()[3:] == lines[3:]
-    assert pl.read_parquet(cli("impute", "in.csv", "--format", "parquet", *QUICK).data)["2020"][7] == "68.5 e"
+    assert pl.read_parquet(cli("impute", "in.csv", "--format", "parquet", *LINEAR).data)["2020"][7] == "68.5 e"
 
 
 def test_total_as_a_category_is_a_row(cli):

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.tables import COMMAND, QUICK, homes, punch
+from tests.tables import COMMAND, LINEAR, homes, punch
 
 ROWS = range(120)
 
@@ -55,7 +55,7 @@ def test_every_type_survives(cli):
         pa.field("required", pa.float64(), False, {"unit": "m"}), [[np.nan, *map(float, ROWS[1:])]]
     )
     pq.write_table(table, "in.parquet", compression="gzip", row_group_size=50)
-    cli("impute", "in.parquet", "-o", "out.parquet", "--fill-all", *QUICK)
+    cli("impute", "in.parquet", "-o", "out.parquet", "--fill-all", *LINEAR)
     before, after = pq.read_table("in.parquet"), pq.read_table("out.parquet")
     assert after.schema.equals(before.schema, check_metadata=True)
     assert pq.read_metadata("out.parquet").row_group(0).column(0).compression == "GZIP"
@@ -65,7 +65,7 @@ def test_every_type_survives(cli):
             new is not None and old in (None, new)
             for old, new in zip(before[name].to_pylist(), after[name].to_pylist(), strict=True)
         ), name
-    assert "CSV cannot hold the column 'list'" in cli("impute", "in.parquet", "--format", "csv", *QUICK, status=1).err
+    assert "CSV cannot hold the column 'list'" in cli("impute", "in.parquet", "--format", "csv", *LINEAR, status=1).err
     cli("mask", "in.parquet", "-o", "masked.parquet")
     assert pq.read_table("masked.parquet")["required"].null_count > 0
 
@@ -79,7 +79,7 @@ def test_sparks_far_dates_survive(cli):
     ]
     table = pa.table({"x": [1.5, None, 3, 4], "until": moments})
     pq.write_table(table, "in.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
-    cli("impute", "in.parquet", "-o", "out.parquet", *QUICK)
+    cli("impute", "in.parquet", "-o", "out.parquet", *LINEAR)
     assert pq.read_table("out.parquet", coerce_int96_timestamp_unit="us")["until"].to_pylist() == moments
 
 
@@ -87,7 +87,7 @@ def test_pandas_reads_back_its_index_and_categoricals(cli):
     frame = punch(homes(200), skip=["id"]).to_pandas().set_index("id").astype({"rooms": "Int16"})
     frame["town"] = pd.Categorical(frame["town"], ["Côte", "Unused", "Brill", "Ashby"], ordered=True)
     frame.to_parquet("in.parquet")
-    cli("impute", "in.parquet", "-o", "out.parquet", *QUICK)
+    cli("impute", "in.parquet", "-o", "out.parquet", *LINEAR)
     filled = pd.read_parquet("out.parquet")
     assert filled.notna().all().all()
     pd.testing.assert_frame_equal(filled.mask(frame.isna()), frame)
@@ -154,7 +154,7 @@ def test_fills_that_overflow_a_dictionary_widen_it(cli):
     shops = np.arange(2000) % 200
     history = pa.table({"shop": [f"s{shop}" for shop in shops], "size": shops * 10})
     pq.write_table(history, "history.parquet")
-    cli("fit", "history.parquet", "-o", "m", *QUICK)
+    cli("fit", "history.parquet", "-o", "m", *LINEAR)
     named = pa.array([f"s{shop}" if shop < 100 else None for shop in range(200)], pa.dictionary(pa.int8(), pa.string()))
     pq.write_table(pa.table({"shop": named, "size": shops[:200] * 10}), "in.parquet")
     filled = pq.read_table(pa.BufferReader(cli("impute", "in.parquet", "-m", "m").data))
@@ -170,5 +170,5 @@ def test_batches_follow_the_bytes_and_not_the_row_groups(cli, model):
     for name, groups in (("many.parquet", 1), ("long.parquet", 3)):
         cli("impute", name, "-m", model, "-o", "out.parquet")
         assert pq.read_metadata("out.parquet").num_row_groups == groups
-    cli("fit", "long.parquet", "-o", "m", *QUICK)
+    cli("fit", "long.parquet", "-o", "m", *LINEAR)
     assert "text: most values" in cli("inspect", "m").out

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from tabfill.review.samples import Smallest
-from tests.tables import QUICK, homes, punch
+from tests.tables import LINEAR, homes, punch
 
 SERIES = Path(__file__).parent.parent / "methods/format-3/series"
 
@@ -57,7 +57,7 @@ def test_a_rule_and_the_odd_fill_that_it_gives_are_shown_and_names_stay_text(cli
     table.with_columns(total=(table["a"] + table[name]).round(1)).with_columns(
         table["a"].clone().scatter(range(10, 20), None), table[name].clone().scatter(range(30, 40), None)
     ).write_csv("in.csv")
-    cli("impute", "in.csv", "--report", "r.html", *QUICK)
+    cli("impute", "in.csv", "--report", "r.html", *LINEAR)
     assert "<script" not in Path("r.html").read_text() and name in words(section("The rules and relations"))
     assert "20 worked out exactly" in words(Path("r.html").read_text())
     assert "Row 17: a is filled with 75" in words(section("The most unusual fills"))
@@ -72,7 +72,7 @@ def test_a_panel_is_drawn_against_time(cli):
 
 @pytest.mark.parametrize(
     "command",
-    [["impute", "--rule", "cost = 2 * size", "--rule", "twice = 2 * area", *QUICK], ["evaluate", "--method", "mean"]],
+    [["impute", "--rule", "cost = 2 * size", "--rule", "twice = 2 * area", *LINEAR], ["evaluate", "--method", "mean"]],
     ids=lambda words: words[0],
 )
 def test_axes_are_logarithmic_where_the_column_is(cli, command):

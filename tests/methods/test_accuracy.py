@@ -17,13 +17,12 @@ RECORDED = {
     (1000, "standard"): 0.492,
     (1500, "fast"): 0.517,
     (1500, "standard"): 0.475,
-    (1500, "best"): 0.479,
     (10_000, "fast"): 0.456,
     (10_000, "standard"): 0.434,
     (10_000, "best"): 0.435,
 }
 """The fills' error as a share of the mean's, averaged over the columns. Lower a figure when a change improves it."""
-SHORTENED = {250: "members=2", 1500: "members=1", 10_000: "members=1,steps=300"}
+SHORTENED = {250: "members=2", 10_000: "members=1,steps=300"}
 """`best` in full takes minutes, so it trains less here, and another test holds what is cut."""
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.tables import QUICK, error, homes, punch, read, readings
+from tests.tables import LINEAR, error, homes, punch, read, readings
 
 TIME = pl.col("time")
 NONE = {"mode": "none", "time": [], "by": []}
@@ -51,7 +51,7 @@ def test_groups_without_a_time(cli):
     truth = pl.DataFrame({"customer_id": owner, "spend": rng.normal(50, 20, 150)[owner] + rng.normal(0, 3, 900)})
     holed = punch(truth, skip=["customer_id"])
     assert context(cli, holed) == {"mode": "both", "time": [], "by": ["customer_id"]}
-    assert error(truth, holed, read(cli("impute", "table.csv", *QUICK).data), "spend") < 0.4
+    assert error(truth, holed, read(cli("impute", "table.csv", *LINEAR).data), "spend") < 0.4
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -66,7 +66,7 @@ def test_the_order_of_the_file_is_used_only_when_asked(cli):
     holed = punch(truth)
     assert context(cli, holed) == NONE
     assert "--time .row" in cli("impute", "table.csv", "--context", "both", status=1).err
-    assert error(truth, holed, read(cli("impute", "table.csv", "--time", ".row", *QUICK).data), "flow") < 0.4
+    assert error(truth, holed, read(cli("impute", "table.csv", "--time", ".row", *LINEAR).data), "flow") < 0.4
 
 
 def test_flags_overrule_and_a_label_means_the_past(cli):

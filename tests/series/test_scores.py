@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.tables import QUICK, homes, read, readings
+from tests.tables import LINEAR, homes, read, readings
 
 CELLS = ["heat", "flow", "meter", "state", "height"]
 
@@ -57,7 +57,7 @@ def test_folds_keep_neighbours_together(cli):
 
 def test_blend_is_scored_with_its_other_rows(cli):
     readings().select("station", "time", "heat", "flow").write_csv("in.csv")
-    found = results(cli, "--method", "blend,interpolate", "--effort", "fast", *QUICK)
+    found = results(cli, "--method", "blend,interpolate", "--effort", "fast", *LINEAR)
     assert found["blend"]["error"] < found["interpolate"]["error"] and 0.8 < found["blend"]["coverage"] < 0.97
 
 

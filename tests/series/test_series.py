@@ -192,7 +192,7 @@ def test_python_takes_a_pandas_index_for_keys(cli, both, later):
     assert filled.index.equals(table.index) and "station_imputed" not in filled
     assert filled["heat"].tolist() == fill(cli, both, "later.csv")["heat"].to_list()
     one = table.loc["site-1-0", ["flow"]].rename_axis(None)
-    imputer = tabfill.fit(one, effort="fast", settings={"steps": 30, "members": 1})
+    imputer = tabfill.fit(one, effort="fast", settings={"steps": 0, "members": 1})
     assert imputer.fill(one[-5:].assign(flow=np.nan), history=one[:-5])["flow"].notna().all()
     assert imputer.report.context == {"mode": "both", "time": ["index"], "by": []}
 
