@@ -15,7 +15,7 @@ from tabfill.options import Reading
 from tabfill.tables.batches import Flags
 from tabfill.tables.markers import ALWAYS_MARKERS, DOUBTFUL_MARKERS, NUMBER_MARKERS
 
-Values = NDArray[np.float64]
+type Values = NDArray[np.float64]
 Reason = Literal[
     "empty",
     "ids",

@@ -17,7 +17,7 @@ ROW_ORDER = ".row"
 """The name by which the user asks for the file's own order."""
 
 Role = Literal["date", "clock", "year", "quarter", "month", "week", "day", "hour", "minute", "second", "count", "row"]
-Hashes = NDArray[np.uint64]
+type Hashes = NDArray[np.uint64]
 
 SECONDS: dict[Role, float] = {
     "date": 1,

@@ -16,7 +16,7 @@ from tabfill.columns.base import Values
 from tabfill.context.keys import Places, in_order
 from tabfill.tables.batches import Flags
 
-Records = NDArray[Any]
+type Records = NDArray[Any]
 
 BYTES_IN_MEMORY = 64 << 20
 SHARDS = 256

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from tabfill.limits import FEW_VALUES
 
-Matrix = NDArray[np.float32]
-Mask = NDArray[np.bool_]
-Indices = NDArray[np.intp]
+type Matrix = NDArray[np.float32]
+type Mask = NDArray[np.bool_]
+type Indices = NDArray[np.intp]
 Tree = Any
 
 # Crowded towards both ends, because the tails hold much of a skewed column's variance.

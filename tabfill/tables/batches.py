@@ -14,8 +14,8 @@ from tabfill.limits import MOST_COLUMNS
 
 CELLS_PER_BATCH = 2_000_000
 
-Positions = NDArray[np.intp]
-Flags = NDArray[np.bool_]
+type Positions = NDArray[np.intp]
+type Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

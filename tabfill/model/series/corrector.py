@@ -61,7 +61,7 @@ def shapes(design: Design) -> Corrector:
     inputs = leads + facts + companions
     params = network.shapes(leads + facts + OWN_WIDTH, WIDTH, DEPTH, 2 + leads, 0)
     params["own"] = {"kernel": (columns, inputs, OWN_WIDTH), "bias": (columns * OWN_WIDTH,)}
-    sizes: Tree = Corrector(params, *[(columns, inputs)] * 2, (columns,))  # type: ignore[arg-type, call-arg]
+    sizes: Tree = Corrector(params, *[(columns, inputs)] * 2, (columns,))  # type: ignore[call-arg]
     return jax.tree.map(lambda size: shape(*size), sizes, is_leaf=lambda node: type(node) is tuple)
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from tabfill.model.layout import Indices, Mask, Matrix
 from tabfill.model.series.autoregression import Autoregression, Chains, System
 
-Exact = NDArray[np.float64]
+type Exact = NDArray[np.float64]
 
 EM_ROUNDS = 5
 EM_SOLVER_STEPS = 6

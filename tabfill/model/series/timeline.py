@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from tabfill.model.layout import Indices, Mask, Matrix
 
-Times = NDArray[np.float64]
-Rows = NDArray[np.int32]
+type Times = NDArray[np.float64]
+type Rows = NDArray[np.int32]
 
 FIXED_POINT = 2.0**22
 """Running sums are taken in whole numbers, so that no rounding passes from one row to another."""

@@ -13,7 +13,7 @@ from tabfill.tables.batches import Flags, Positions
 
 QUOTE, SPACE, LINE_FEED, RETURN, BACKSLASH = b'" \n\r\\'
 MOST_SPACES_BEFORE_A_QUOTE = 8
-Letters = NDArray[np.uint8]
+type Letters = NDArray[np.uint8]
 
 
 class Syntax(NamedTuple):
