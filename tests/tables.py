@@ -8,7 +8,9 @@ import polars as pl
 
 COMMAND = [sys.executable, "-m", "tabfill"]
 QUICK = ["--set", "steps=30,members=1,extensions=0,optimise=off"]
-LINEAR = ["--set", "steps=0,members=1"]  # Each new shape of table takes seconds to compile a network's training.
+# Each new shape of table takes seconds to compile a network's training.
+LINEAR_SETTINGS = {"steps": 0, "members": 1}
+LINEAR = ["--set", ",".join(f"{name}={value}" for name, value in LINEAR_SETTINGS.items())]
 
 
 def homes(rows, seed=0):

@@ -11,9 +11,8 @@ from sklearn.utils import estimator_checks
 
 import tabfill
 from tabfill.sklearn import Imputer
-from tests.tables import error, homes, punch
+from tests.tables import LINEAR_SETTINGS, error, homes, punch
 
-LINEAR = {"steps": 0, "members": 1}
 FULL = homes(300, seed=1)
 HOLED = punch(FULL)
 
@@ -34,7 +33,7 @@ def awkward(frame):
 
 @pytest.fixture(scope="module")
 def fitted():
-    return Imputer(settings=LINEAR).fit(awkward(HOLED.to_pandas()))
+    return Imputer(settings=LINEAR_SETTINGS).fit(awkward(HOLED.to_pandas()))
 
 
 def test_a_frame_keeps_its_cells_and_types_and_loses_every_hole(fitted):
@@ -57,7 +56,7 @@ def test_a_row_is_filled_as_it_is_alone(fitted):
 def test_other_rows_are_used_only_if_asked():
     blocks = pl.DataFrame({"region": [name if not row else None for name in "abcdef" for row in range(5)]})
     assert set(Imputer().fit_transform(blocks)[1::5, 0]) == {"missing"}
-    assert "".join(Imputer(fill_down="region", settings=LINEAR).fit_transform(blocks)[1::5, 0]) == "abcdef"
+    assert "".join(Imputer(fill_down="region", settings=LINEAR_SETTINGS).fit_transform(blocks)[1::5, 0]) == "abcdef"
 
 
 @pytest.mark.parametrize(
@@ -69,7 +68,7 @@ def test_other_rows_are_used_only_if_asked():
     ],
 )
 def test_tiny_tables(holed, filled):
-    found = Imputer(settings=LINEAR).fit_transform(holed)
+    found = Imputer(settings=LINEAR_SETTINGS).fit_transform(holed)
     assert found.tolist() == filled and found.dtype == getattr(holed, "dtype", object)
 
 

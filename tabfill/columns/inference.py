@@ -127,7 +127,7 @@ class Evidence:
 
     def _are_packed_dates(self, text: pl.Series) -> bool:
         is_packed = matches(spread_out(text, 500), r"^\s*(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])\s*$")
-        return self.bounds == (None, None) and int(is_packed.sum()) > max(2, 0.95 * len(is_packed))
+        return self.bounds == (None, None) and is_packed.sum() > max(2, 0.95 * len(is_packed))
 
     def _reads_as_given_dates(self, examples: pl.Series) -> bool:
         form = self.rules.reading.date_format

@@ -37,7 +37,7 @@ def choose_cells(field: Field, mechanism: str, rate: float, rng: np.random.Gener
     _require_reach(mechanism, rate, total, int(capacities.sum()), field.hideable)
     hidden = np.zeros(eligible.shape, bool, order="F")
     pickers: dict[str, Callable[[int, np.ndarray, int], np.ndarray]] = {
-        "mar": lambda _, rows, count: _logistic((drivers @ rng.standard_normal(len(drivers.T)))[rows], count, rng),
+        "mar": lambda _, rows, count: _logistic((drivers @ rng.standard_normal(drivers.shape[1]))[rows], count, rng),
         "mnar": lambda column, rows, count: _logistic(field.values[rows, column], count, rng),
         "paper-mar": lambda _, rows, count: _proportional(np.exp(history.min() - history[rows]), count, rng),
         "paper-mnar": lambda column, rows, count: _proportional(
@@ -153,6 +153,6 @@ def top_up(hidden: Flags, hideable: Flags, holes: Flags, rng: np.random.Generato
     """Hide enough of each column that has holes to score it."""
     for column in np.flatnonzero(holes.any(axis=0)):
         spare = np.flatnonzero(hideable[:, column] & ~hidden[:, column])
-        lacking = min(FEWEST_CELLS_TO_SCORE, -(-int(hideable[:, column].sum()) // 5)) - int(hidden[:, column].sum())
+        lacking = min(FEWEST_CELLS_TO_SCORE, -(-hideable[:, column].sum() // 5)) - hidden[:, column].sum()
         hidden[rng.permutation(spare)[: max(0, lacking)], column] = True
     return hidden

@@ -144,8 +144,7 @@ def unique_names(names: Iterable[str]) -> list[str]:
 
 def concatenate(parts: list[Rows]) -> Rows:
     quoted_markers = frozenset().union(*(part.quoted_markers for part in parts))
-    numbered = [part.lines for part in parts if part.lines is not None]
-    lines = np.concatenate(numbered) if numbered else None
+    lines = None if parts[0].lines is None else np.concatenate([part.lines for part in parts])
     frame = pl.concat([part.frame for part in parts], rechunk=True)
     return replace(parts[0], frame=frame, quoted_markers=quoted_markers, lines=lines)
 

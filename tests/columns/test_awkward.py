@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from tabfill.cli.app import run
-from tests.tables import LINEAR, error, fills, homes, punch, read
+from tests.tables import LINEAR, QUICK, error, fills, homes, punch, read
 
 
 @pytest.fixture(scope="module")
@@ -140,7 +140,7 @@ def test_holes_that_do_not_apply_stay_open(cli):
 @pytest.mark.parametrize("flag", ["--label", "--ignore"])
 def test_a_target_does_not_leak(cli, tonight, flag):
     tonight.with_columns(pl.col("price").reverse()).write_csv("other.csv")
-    first, second = (read(cli("impute", path, flag, "price", *LINEAR).data) for path in ("tonight.csv", "other.csv"))
+    first, second = (read(cli("impute", path, flag, "price", *QUICK).data) for path in ("tonight.csv", "other.csv"))
     assert first.drop("price").equals(second.drop("price")) and first["price"].equals(tonight["price"])
 
 

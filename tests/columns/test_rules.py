@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import tabfill
-from tests.tables import LINEAR, homes, punch, read
+from tests.tables import LINEAR, LINEAR_SETTINGS, homes, punch, read
 
 ROWS = 600
 col = pl.col
@@ -73,7 +73,7 @@ def test_stated_rules_bind_the_fills_and_leave_the_observed_rows():
     truth = homes(ROWS).with_columns(rate=(col("price") / col("area").sqrt()).round(1), cap=col("rooms") * 30)
     holed = punch(truth, 0.15, skip=["id"])
     rules = ["rate = price / sqrt(area)", "area < cap"]
-    imputer = tabfill.fit(holed, rules=rules, settings={"steps": 0, "members": 1})
+    imputer = tabfill.fit(holed, rules=rules, settings=LINEAR_SETTINGS)
     filled = imputer.fill(holed)
     assert (filled["price"] / filled["area"].sqrt() - filled["rate"]).filter(holed["rate"].is_null()).abs().max() < 0.06
     free = holed["cap"].is_null() & holed["rooms"].is_null()
@@ -121,7 +121,7 @@ def test_percentages_and_growth_are_exact_and_give_their_parts_nearly(cli):
 def test_a_stated_quotient_is_solved_for_its_divisor():
     truth = homes(ROWS).select("price", size=(col("area") ** 3).cast(int)).with_columns(rate=col("price") / col("size"))
     holed = punch(truth, skip=["price", "rate"])
-    imputer = tabfill.fit(holed, rules="rate + 1 = price / size + 1", settings={"steps": 0, "members": 1})
+    imputer = tabfill.fit(holed, rules="rate + 1 = price / size + 1", settings=LINEAR_SETTINGS)
     assert imputer.fill(holed).equals(truth) and imputer.report.warnings() == []
 
 

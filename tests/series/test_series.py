@@ -14,7 +14,7 @@ import tabfill
 from tabfill.cli.app import run
 from tabfill.context import windows
 from tabfill.tables import batches
-from tests.tables import COMMAND, QUICK, error, fills, punch, read, readings
+from tests.tables import COMMAND, LINEAR_SETTINGS, QUICK, error, fills, punch, read, readings
 
 KEYS = ["station", "time"]
 FAST = ["--effort", "fast", "--set", "steps=150,members=1,extensions=0,optimise=off"]
@@ -192,7 +192,7 @@ def test_python_takes_a_pandas_index_for_keys(cli, both, later):
     assert filled.index.equals(table.index) and "station_imputed" not in filled
     assert filled["heat"].tolist() == fill(cli, both, "later.csv")["heat"].to_list()
     one = table.loc["site-1-0", ["flow"]].rename_axis(None)
-    imputer = tabfill.fit(one, effort="fast", settings={"steps": 0, "members": 1})
+    imputer = tabfill.fit(one, effort="fast", settings=LINEAR_SETTINGS)
     assert imputer.fill(one[-5:].assign(flow=np.nan), history=one[:-5])["flow"].notna().all()
     assert imputer.report.context == {"mode": "both", "time": ["index"], "by": []}
 

@@ -97,8 +97,7 @@ class _Search:
         """The clauses under which the target is empty, among some rows."""
         observed = ~self.holes[:, target] & rows
         # Not even all of its holes together could be evidence enough.
-        count = int(rows.sum())
-        if _surprise(count - int(observed.sum()), 0, 1 - 1 / max(2, count)) < self.surprise_needed:
+        if _surprise(rows.sum() - observed.sum(), 0, 1 - 1 / max(2, rows.sum())) < self.surprise_needed:
             return
         sizes = self._sizes if rows.all() else self.members @ rows.astype(np.float32)
         strays = self.members @ observed.astype(np.float32)
@@ -148,7 +147,7 @@ class _Search:
         across, near = observed[cut : end + EDGE_ROWS], min(cut, 5 * EDGE_ROWS)
         rate = min((across.sum() - 1) / len(across), float(observed[cut:].mean()), 1 - 1 / len(cells))
         is_sharp = rate >= LEAST_EDGE_SHARE * observed[cut:].mean()
-        surprise = _surprise(near, int(observed[cut - near : cut].sum()), rate)
+        surprise = _surprise(near, observed[cut - near : cut].sum(), rate)
         # Far out in a tail, a smooth rise of the holes with the value looks like an edge among the few rows there.
         is_sharp &= abs(cells[cut // 2] - cells.mean()) < FARTHEST_DEVIATIONS * cells.std()
         return float(cells[cut]) if is_sharp and surprise > self.surprise_needed else None
@@ -159,7 +158,7 @@ class _Search:
         is_searched = np.arange(len(rows)) % (1 + len(rows) // PAIR_ROWS) == 0
         rows = rows & is_searched
         holes = self.holes[:, target] & rows
-        share = holes.sum() / max(1, int(rows.sum()))
+        share = holes.sum() / max(1, rows.sum())
         sizes, hits = (members @ np.array([rows[is_searched], holes[is_searched]], np.float32).T).T
         deviations = (hits - share * sizes) / np.sqrt(
             np.maximum(sizes * share * (1 - share) * (1 - sizes / rows.sum()), 1)

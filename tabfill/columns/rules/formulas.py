@@ -107,7 +107,7 @@ def _guess(
     columns: dict[int, NumberColumn], values: Values, is_product: bool, rng: np.random.Generator
 ) -> Iterator[Equation]:
     """Try all signs, but only on the few columns that a linear model leans on. A product is a sum of logarithms."""
-    indices: np.ndarray = np.array(list(columns))
+    indices = np.array(list(columns))
     terms = values[:, indices]
     if is_product:
         terms = np.log(np.abs(np.where(terms == 0, np.nan, terms)))
@@ -116,8 +116,9 @@ def _guess(
     centred = terms - np.nansum(terms, axis=0) / counts
     scores = (centred / (np.sqrt(np.nansum(np.square(centred), axis=0) / counts) + 1e-300)).astype(np.float32)
     precision = gaussian.fit(scores, len(indices), rng, least_rows=250 if len(indices) <= 50 else 1500)["precision"]
-    is_suspect = precision.diagonal() * MOST_UNEXPLAINED > 1 if len(indices) > SUSPECTS else known.any(axis=0)
-    for target in np.flatnonzero(is_suspect).tolist():
+    for target in np.flatnonzero(
+        precision.diagonal() * MOST_UNEXPLAINED > 1 if len(indices) > SUSPECTS else known.any(axis=0)
+    ):
         rows = np.flatnonzero(known[:, target])[:SEARCH_ROWS]
         goal, tolerance = terms[rows, target], np.full(len(rows), _tolerance(columns[indices[target]]))
         if is_product:

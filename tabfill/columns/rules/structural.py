@@ -1,6 +1,5 @@
 """Structural missingness: the conditions under which a column has no value, such as a job below the age of 16."""
 
-import operator
 from collections.abc import Sequence
 from typing import Literal
 
@@ -21,7 +20,7 @@ class Clause(Struct, frozen=True):
     def holds(self, values: Values, holes: Flags) -> Flags:
         if self.test in ("observed", "blank"):
             return holes[:, self.cause] == (self.test == "blank")
-        compare = {"=": operator.eq, "<": operator.lt, ">": operator.gt}[self.test]
+        compare = {"=": np.equal, "<": np.less, ">": np.greater}[self.test]
         return np.asarray(compare(values[:, self.cause], self.value))
 
     def describe(self, columns: Sequence[UsedColumn]) -> str:

@@ -25,8 +25,7 @@ def guess_long_sums(columns: dict[int, NumberColumn], values: Values) -> Iterato
 
     def agrees(gaps: Values, parts: list[int]) -> bool:
         gaps = gaps[~np.isnan(gaps)]
-        hits = np.abs(gaps) <= 1.01 * halves[parts].sum()
-        return len(gaps) >= LEAST_EVIDENCE and float(hits.mean()) >= LEAST_HIT_SHARE
+        return len(gaps) >= LEAST_EVIDENCE and (np.abs(gaps) <= 1.01 * halves[parts].sum()).mean() >= LEAST_HIT_SHARE
 
     def guesses(parts: list[int], totals: Values, neighbours: tuple[int, ...]) -> Iterator[Equation]:
         added, complete = [Term(1.0, (places[part],)) for part in parts], totals[~np.isnan(totals)]

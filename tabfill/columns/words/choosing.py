@@ -82,7 +82,7 @@ def _telling(has_word: Flags, outcomes: Values) -> Positions:
     """The words that go with some outcome more than chance allows, the surest first: G-tests, Benjamini-Hochberg."""
     known, true = ~np.isnan(outcomes), outcomes == 1
     seen, hits = np.hsplit((has_word.astype(np.float32) @ np.hstack([known, true], dtype=np.float32)).astype(float), 2)
-    all_seen, all_hits = known.sum(axis=0, dtype=float), true.sum(axis=0, dtype=float)
+    all_seen, all_hits = known.sum(axis=0), true.sum(axis=0)
     apart = _log_likelihood(hits, seen) + _log_likelihood(all_hits - hits, all_seen - seen)
     surprises = (apart - _log_likelihood(all_hits, all_seen)).max(axis=1)
     order = np.argsort(-surprises, kind="stable")

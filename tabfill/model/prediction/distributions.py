@@ -120,7 +120,7 @@ class Bins:
     Given an origin, it works on the logarithm of the distance from it, so that small values get narrow intervals.
     """
 
-    def __init__(self, marginals: Marginals, column: int, origin: float | np.float32) -> None:
+    def __init__(self, marginals: Marginals, column: int, origin: float) -> None:
         knots, grid = np.unique(marginals.knots[column]), marginals.grid[column]
         self._origin, self._range = np.float32(origin), (grid[0], grid[-1])
         if marginals.discrete[column]:

@@ -77,7 +77,7 @@ def fit_widths(
     ]
     levels = np.minimum(COVERAGES, 0.999)
 
-    def leaning(found: Matrix, prior: np.ndarray) -> np.ndarray:
+    def leaning(found: Matrix, prior: Matrix) -> Matrix:
         trust = evidence * len(found) / (evidence * len(found) + PRIOR_CELLS)
         return trust * np.quantile(found, levels) + (1 - trust) * prior if len(found) else prior
 

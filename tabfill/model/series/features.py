@@ -124,7 +124,7 @@ class Describer:
             leads += [np.zeros_like(centre)] * (2 * len(covariates.PEER_POWERS))
         return leads
 
-    def _peer_facts(self, rows: Indices, column: int, paces: Matrix) -> list[np.ndarray]:
+    def _peer_facts(self, rows: Indices, column: int, paces: Matrix) -> list[Matrix]:
         peers = self.linear.peers
         distances = peers.distances[rows, column] if peers else np.full(len(rows), np.nan)
         return [np.isnan(distances), np.nan_to_num(np.log(distances / paces))]

@@ -66,7 +66,7 @@ def held_out(groups: Indices, times: Times, rng: np.random.Generator) -> tuple[M
     latest = np.zeros(count, bool)
     # A panel gives the last stretch of a few groups, since the last row of each would be unlike its other holes.
     ends = np.searchsorted(groups, groups, "right") - np.arange(count)
-    length = max(1, int(np.bincount(groups).max()) // LATEST_PART) if np.ptp(times) else count
+    length = max(1, np.bincount(groups).max() // LATEST_PART) if np.ptp(times) else count
     latest[np.lexsort((-times, groups // FEW_GROUPS, ends > length))[: int(wanted * LATEST_SHARE)]] = True
     spread = (np.arange(count) + rng.random() * spacing) % spacing < (1 - LATEST_SHARE) * wanted / HELD_OUT_STRETCHES
     return spread | latest, latest

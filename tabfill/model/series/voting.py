@@ -92,7 +92,7 @@ def prior(voters: int) -> Matrix:
     return weights
 
 
-def _tally(ballots: Ballots, shares: Matrix) -> tuple[np.ndarray, Matrix, Matrix]:
+def _tally(ballots: Ballots, shares: Matrix) -> tuple[Matrix, Matrix, Matrix]:
     """Which voters name the same class, and the share of each class at its first naming and of all the unnamed."""
     classes = np.where(ballots.classes < len(shares), ballots.classes, np.nan)
     same = classes[:, :, None] == classes[:, None]

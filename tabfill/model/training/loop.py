@@ -100,9 +100,22 @@ class _Run:
         variables = method.initial_variables(programs.variable_shapes, rows, self.marginals, rng)
         variables = method.pretrain(variables, rows, self.marginals, rng, self._train_stage)
         variables, marginals = jax.device_put((variables, self.marginals), programs.device)
-        if not method.steps:
-            return Member(jax.device_get(variables), validation, self._estimate(variables, validation), [])
-        state = programs.initialiser()(variables, marginals, rng.integers(2**32, size=2, dtype=np.uint32))
+        curve: Curve = []
+        if method.steps:
+            variables, curve = self._optimise(variables, marginals, training, validation, rng)
+        return Member(jax.device_get(variables), validation, self._estimate(variables, validation), curve)
+
+    def _optimise(
+        self,
+        variables: Tree,
+        marginals: Marginals,
+        training: WeightedRows,
+        validation: ValidationSet,
+        rng: np.random.Generator,
+    ) -> tuple[Tree, Curve]:
+        """The variables that did best on the validation set, and the way there."""
+        method = self.method
+        state = self.programs.initialiser()(variables, marginals, rng.integers(2**32, size=2, dtype=np.uint32))
         replicas = [_Replica(state, stream) for stream in rng.spawn(method.replicas)]
         steps, taken = method.steps, 0
         best, best_error, curve = None, math.inf, []
@@ -129,7 +142,7 @@ class _Run:
             self.calls_planned += 2 * calls
         if best is None:
             raise TabfillError("training diverged from the start; lower the rate with --set learning_rate=...")
-        return Member(jax.device_get(best), validation, self._estimate(best, validation), curve)
+        return best, curve
 
     def _train_stage(self, method: Method, rows: Matrix) -> tuple[Tree, Estimates]:
         programs = programs_for(method, self.programs.device)
@@ -156,7 +169,7 @@ class _Run:
         method = self.method
         count = STEPS_PER_CALL * method.batch
         truth, rows = training.sample(count, rng), training.rows
-        rates: np.ndarray = method.hide * rng.uniform(*HIDE_SPREAD, (count, 1)).astype(np.float32)
+        rates = method.hide * rng.uniform(*HIDE_SPREAD, (count, 1)).astype(np.float32)
         if method.hide:
             rates = np.where(rng.random((count, 1)) < SPARSE_ROW_SHARE, rng.uniform(*SPARSE_RATES, (count, 1)), rates)
         hidden, _ = hide_cells(truth, rows, method.layout, rates, OWN_PATTERN_SHARE if method.hide else 0, rng)

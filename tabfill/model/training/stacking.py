@@ -42,7 +42,7 @@ def _least_squares(errors: list[Matrix], evidence: Matrix, experts: int) -> Matr
     return np.asarray(weights.T, np.float32)
 
 
-def best_shares(products: np.ndarray) -> Matrix:
+def best_shares(products: Matrix) -> Matrix:
     """Minimise w·P·w over shares w, for each P, by trading weight between two experts at a time."""
     count, experts, _ = products.shape
     weights = np.eye(experts)[np.einsum("jaa->ja", products).argmin(axis=1)].reshape(count, experts)

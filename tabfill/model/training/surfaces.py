@@ -17,7 +17,7 @@ LEAST_CLASS_SHARE = 0.05
 RIDGE = 0.01  # The square of a category's indicator repeats it.
 CLEAR_DEVIATIONS = 3  # By which some terms must beat chance.
 FEWEST_CELLS, TOLERANCE = 30, 1.02  # Held-out losses are noisy, so a surface stays unless it is clearly the worse.
-LEVELS = np.linspace(0.05, 0.95, 7).tolist()
+LEVELS = np.linspace(0.05, 0.95, 7, dtype=np.float32)
 
 
 def find_surfaces(
@@ -107,7 +107,7 @@ def _holds_out(surface: Surface, ensemble: Ensemble, validation: ValidationSet, 
     distribution, stretch = ensemble.distribution(prediction, chosen, column)
     own = sum(_quantile_loss(left_out - surface.quantile(shown[chosen], level), level) for level in LEVELS)
     rival = sum(_quantile_loss(true - distribution.quantile(level, stretch), level) for level in LEVELS)
-    return bool(own <= TOLERANCE * rival)
+    return own <= TOLERANCE * rival
 
 
 def _quantile_loss(errors: Matrix, level: float) -> float:
