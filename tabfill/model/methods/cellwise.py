@@ -1,6 +1,6 @@
 """Encodings and losses of a batch of cells, shared by the networks."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -45,6 +45,12 @@ def knot_log_probabilities(logits: jax.Array, marginals: Marginals) -> jax.Array
     """Log probabilities over each number's knots; zero logits give the marginal distribution."""
     logits = logits.reshape(len(logits), *marginals.knots.shape)
     return jax.nn.log_softmax(logits + jnp.log(marginals.knot_shares + 1e-30)[None])
+
+
+def knot_moments(chances: Any, marginals: Marginals) -> tuple[Any, Any]:
+    """The mean and the variance of each number's distribution, in NumPy or JAX."""
+    centres = (chances * marginals.knots[None]).sum(axis=2)
+    return centres, (chances * (marginals.knots[None] - centres[..., None]) ** 2).sum(axis=2)
 
 
 def class_log_probabilities(logits: jax.Array, layout: Layout, marginals: Marginals) -> jax.Array:

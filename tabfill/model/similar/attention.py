@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from tabfill.model.layout import Indices, Layout, Marginals, Matrix, Tree
+from tabfill.model.methods.cellwise import knot_moments
 from tabfill.model.prediction.ensemble import Ensemble
 from tabfill.model.prediction.experts import Prediction
 from tabfill.model.runtime.devices import Runtime
@@ -106,8 +107,7 @@ def build_pool(ensemble: Ensemble, matrix: Matrix, runtime: Runtime) -> Pool:
 
 def doubts(prediction: Prediction, marginals: Marginals, layout: Layout) -> Matrix:
     """The logarithm of each number's deviation, and of each category's chance to be wrong."""
-    centres = (prediction.knots * marginals.knots[None]).sum(axis=2, keepdims=True)
-    deviations = np.sqrt((prediction.knots * np.square(marginals.knots[None] - centres)).sum(axis=2))
+    deviations = np.sqrt(knot_moments(prediction.knots, marginals)[1])
     wrong = [1 - prediction.classes[:, layout.span(at)].max(axis=1) for at in range(layout.numbers, layout.columns)]
     return np.log(np.column_stack([deviations, *wrong]).clip(0) + LEAST_DOUBT).astype(np.float32)
 
