@@ -8,9 +8,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import tabfill
-from tests.tables import QUICK, homes, read, readings
+from tests.tables import LINEAR_SETTINGS, QUICK, homes, read, readings
 
 
 def test_it_gives_the_commands_fills(cli, tonight):
@@ -20,6 +21,17 @@ def test_it_gives_the_commands_fills(cli, tonight):
     assert imputer.report.as_json()["left"] == tonight["rooms"].null_count()
     imputer.save("m.tabfill")
     assert tabfill.load("m.tabfill").fill(tonight, flags=True).equals(filled)
+
+
+def test_a_model_does_not_depend_on_numpys_threads_and_leaves_them_as_they_were():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(1000, 5)) @ rng.normal(size=(5, 60)) + rng.normal(size=(1000, 60))
+    holed, filled = pl.DataFrame(np.where(rng.random(values.shape) < 0.2, np.nan, values)), []
+    for threads in (1, 2):
+        with threadpool_limits(threads, "blas"):
+            filled.append(tabfill.fit(holed, settings=LINEAR_SETTINGS).fill(holed))
+            assert max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas") == threads
+    assert filled[0].equals(filled[1])
 
 
 def test_a_pickled_imputer_fills_arrow_and_pandas_alike(model, tonight):

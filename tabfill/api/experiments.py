@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from tabfill.api.arguments import DataFrame, FilePath, with_keywords
+from tabfill.api.blas import one_blas_thread
 from tabfill.api.imputer import Imputer, load
 from tabfill.api.keywords import ColumnOptions, FitOptions, Names, modelling_of, reading_of
 from tabfill.api.profiling import index_keys, with_index
@@ -75,6 +76,7 @@ class EvaluateOptions(HidingOptions, FitOptions):
 
 
 @with_keywords(MaskOptions)
+@one_blas_thread
 def mask[Frame: DataFrame](frame: Frame, options: MaskOptions) -> Frame:
     """A copy of a Polars, Arrow or pandas table with some observed cells hidden, as by `tabfill mask`."""
     reading, modelling, seed = reading_of(options), modelling_of(options), options.seed
@@ -88,6 +90,7 @@ def mask[Frame: DataFrame](frame: Frame, options: MaskOptions) -> Frame:
 
 
 @with_keywords(EvaluateOptions)
+@one_blas_thread
 def evaluate(frame: DataFrame, options: EvaluateOptions) -> dict[str, Any]:
     """Hide known cells of a Polars, Arrow or pandas table, fill them, and give what `tabfill evaluate --json` does."""
     setup, truth, filled = _setup(options), options.truth, options.filled

@@ -10,6 +10,7 @@ import polars as pl
 from msgspec import Meta, structs
 
 from tabfill.api.arguments import DataFrame, FilePath, checked, with_keywords
+from tabfill.api.blas import one_blas_thread
 from tabfill.api.keywords import FitOptions, Names, Seed, modelling_of, reading_of
 from tabfill.api.profiling import profile_frame, with_index
 from tabfill.checkpoint.archive import read_checkpoint, write_checkpoint
@@ -41,6 +42,7 @@ class Imputer:
         """What the latest `fill` or `draw` filled and left."""
 
     @checked
+    @one_blas_thread
     def fill[Frame: DataFrame](
         self,
         frame: Frame,
@@ -59,6 +61,7 @@ class Imputer:
         return edit_frame(frame, join_edits(rows, filler.fill))
 
     @checked
+    @one_blas_thread
     def changes[Frame: DataFrame](
         self,
         frame: Frame,
@@ -81,6 +84,7 @@ class Imputer:
         return in_kind_of(frame, pl.concat(parts))
 
     @checked
+    @one_blas_thread
     def draw[Frame: DataFrame](
         self,
         frame: Frame,
@@ -145,6 +149,7 @@ def _unpickle(content: bytes, runtime: Runtime) -> Imputer:
 
 
 @with_keywords(FitOptions)
+@one_blas_thread
 def fit(frame: DataFrame, options: FitOptions) -> Imputer:
     """Learn from a Polars, Arrow or pandas table, with or without holes."""
     runtime = Runtime(options.device, options.threads)

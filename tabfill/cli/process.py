@@ -47,8 +47,8 @@ def prepare() -> None:
     # Threads that run compiled programs need the interpreter often and briefly.
     sys.setswitchinterval(0.0005)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    # NumPy's matrices here are small, and its idle threads would spin against the training.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # With more, NumPy adds in another order, and its idle threads spin against the training.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     if not os.environ.get("TABFILL_TRACEBACK"):
         logging.getLogger().addHandler(logging.NullHandler())
         warnings.simplefilter("ignore")
