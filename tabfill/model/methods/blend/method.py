@@ -18,7 +18,6 @@ lazy from tabfill.model.methods.optimisers import muon, update  # A saved model 
 
 HEAVY_KURTOSIS = 6  # Twice a Gaussian's. Past it extreme values are real, and clipping loosens to follow them.
 GAUSSIAN_ROWS = 10_000  # More would hardly move the Gaussian.
-USUAL_DEVIATION, LEAST_VARIANCE = 0.6, 0.02  # A cell of the usual spread weighs about 1, and none much over 4.
 # A checkpoint's weights were trained with these five, so they are part of its format.
 INPUT_REACH = 1.5  # Widens the soft limit on the Gaussian's entries, which the network extrapolates from.
 CLASS_INPUT_SCALE = 2  # Gives an even split the variance of a z-score.
@@ -34,7 +33,6 @@ class Blend(Method):
     dropout: float = setting(0.0, 0, 0.9)
     weight_decay: float = setting(0.01, 0, 10)
     distribution_weight: float = setting(0.3, 0, 100)
-    weigh_by_spread: bool = False
     gaussian_size: int = setting(sizing.GAUSSIAN_SIZE, 0, gaussian.DENSE_LIMIT)
     solver_steps: int = setting(10, 0, 1000)
     bend: bool = True
@@ -98,10 +96,6 @@ class Blend(Method):
         def loss_of(params: Tree) -> jax.Array:
             means, knots, classes = self._forward(variables | {"params": params}, marginals, features, linear, keep)
             numbers = cellwise.number_loss(means, truth)
-            if self.weigh_by_spread:
-                # As in beta-NLL (Seitzer et al., 2022), so that few rows are not spent on fitting the noisiest cells.
-                _, variances = cellwise.knot_moments(jnp.exp(jax.lax.stop_gradient(knots)), marginals)
-                numbers *= USUAL_DEVIATION * jax.lax.rsqrt(variances + LEAST_VARIANCE)
             numbers += self.distribution_weight * cellwise.knot_loss(knots, truth, marginals)
             losses = jnp.concatenate([numbers, cellwise.class_loss(classes, truth, layout)], axis=1)
             return cellwise.masked_mean(losses, batch.hidden.astype(jnp.float32) * targets)

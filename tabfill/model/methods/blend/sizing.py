@@ -53,7 +53,6 @@ def choose_settings(problem: Problem) -> dict[str, Any]:
         # The more holes a table has of its own, the fewer need to be made.
         "hide": round(float(np.clip(0.28 - 0.4 * problem.hole_share, 0.2, 0.28)), 2),
         "solver_steps": solver_steps,
-        "weigh_by_spread": is_small,
         "bend": True,
         "surprises": True,
         "leash": 0.0 if is_small else CLIP_DEVIATIONS,
