@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -32,6 +34,28 @@ def test_a_model_does_not_depend_on_numpys_threads_and_leaves_them_as_they_were(
             filled.append(tabfill.fit(holed, settings=LINEAR_SETTINGS).fill(holed))
             assert max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas") == threads
     assert filled[0].equals(filled[1])
+
+
+SHARING = """
+import sys, threading, polars, tabfill, threadpoolctl
+from concurrent.futures import ThreadPoolExecutor
+imputer, table, all_filled = tabfill.load(sys.argv[1]), polars.read_csv("tonight.csv"), threading.Barrier(4)
+def fill(rows):
+    imputer.fill(polars.concat([table[:10]] * (rows // 10)))
+    all_filled.wait()
+    return imputer.report.as_json()["rows"]
+pools = threadpoolctl.ThreadpoolController()
+before, sizes = pools.info(), [10, 100, 1000, 20_000]
+assert list(ThreadPoolExecutor(4).map(fill, sizes)) == sizes
+assert pools.info() == before
+"""
+
+
+def test_threads_that_share_an_imputer_see_their_own_reports_and_give_numpy_its_threads_back(
+    model, tonight, monkeypatch
+):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+    assert subprocess.call([sys.executable, "-c", SHARING, model]) == 0
 
 
 def test_a_pickled_imputer_fills_arrow_and_pandas_alike(model, tonight):

@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Annotated, Any
@@ -38,8 +39,13 @@ class Imputer:
     ) -> None:
         self._model, self._notes = model, list(notes)
         self._predictor = saved_predictor(model, runtime, name)
-        self.report: Report | None = None
-        """What the latest `fill` or `draw` filled and left."""
+        self._latest_report: Report | None = None
+        self._of_thread = threading.local()
+
+    @property
+    def report(self) -> Report | None:
+        """What the latest `fill` or `draw` filled and left: this thread's, if it has made one."""
+        return getattr(self._of_thread, "report", self._latest_report)
 
     @checked
     @one_blas_thread
@@ -135,8 +141,8 @@ class Imputer:
             reader = SchemaReader(profile.schema, past.frame.columns, Reading(), profile.reading, {})
             earlier.append(History(reader, _batches(past)))
         filler.survey(partial(_batches, rows), earlier)
-        self.report = filler.report
-        self.report.notes += self._notes
+        filler.report.notes += self._notes
+        self._of_thread.report = self._latest_report = filler.report
         return rows, filler
 
 

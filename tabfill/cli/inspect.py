@@ -35,13 +35,14 @@ def inspect(
             document, trust, notes = describe_model(manifest), column_trust(manifest), []
             title = "A {method} model in format {format_version}, fitted on {rows:,} rows".format_map(document)
             settings = " ".join(f"{name}={value}" for name, value in document["settings"].items())
-            footnotes = [FOOTNOTE, f"Settings: {settings}"]
+            footnotes = [*context_lines(document["context"]), FOOTNOTE, f"Settings: {settings}"]
         else:
             table = open_table(source, options)
             profiled = steps.profile_input(table, options, wishes, seed)
-            document, trust, footnotes = describe_table(profiled, table.batches()), {}, []
+            document, trust = describe_table(profiled, table.batches()), {}
             keyed = profiled.keyed
             document["context"] = describe_context(keyed.keys if keyed else None, bool(keyed and keyed.looks_ahead))
+            footnotes = context_lines(document["context"], is_fitted=False)
             title = f"{document['rows']:,} rows, {len(document['columns']):,} columns"
             notes = [*steps.notes_on(table), *profiled.notes, *fit_warnings(profiled.profile.schema)]
     if as_json:
@@ -52,5 +53,5 @@ def inspect(
             facts = one["name"], one["kind"], f"{one['missing']:,}", "yes" if one["used"] else "no"
             lines.append((*facts, *trust.get(one["name"], blank), one["note"]))
         headings = ("column", "kind", ">holes", "used", *(HEADINGS if trust else ()), "note")
-        display.show_table(title, headings, lines, footnotes=[*context_lines(document["context"]), *footnotes])
+        display.show_table(title, headings, lines, footnotes=footnotes)
     display.say_all(notes, quiet)

@@ -20,7 +20,7 @@ def _cells(trust: Trust) -> tuple[str, str, str]:
     return trust.typical_error, trust.simple_error, trust.level
 
 
-def context_lines(context: dict[str, Any]) -> list[str]:
+def context_lines(context: dict[str, Any], is_fitted: bool = True) -> list[str]:
     if context["mode"] == "none":
         return []
     if context["mode"] == "similar":
@@ -30,7 +30,8 @@ def context_lines(context: dict[str, Any]) -> list[str]:
     )
     groups = f" of the same {listed(context['by'])}" if context["by"] else ""
     order = f", in the order of {listed(context['time'])}," if context["time"] else ""
-    return [f"{rows}{groups}{order} inform each fill (fit with --context none to fill each row alone)."]
+    effect = "inform each fill" if is_fitted else "may inform the fills"
+    return [f"{rows}{groups}{order} {effect} (fit with --context none to fill each row alone)."]
 
 
 def column_trust(manifest: Manifest) -> dict[str, tuple[str, str, str]]:

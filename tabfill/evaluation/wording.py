@@ -116,8 +116,8 @@ def text_tables(results: list[Figures], interval: float) -> list[TextTable]:
             "Intervals and draws",
             results,
             sureness,
-            "Width is a share of the column's range. The last columns are gaps from the truth, so 0 is best: "
-            "of the confidences, and of the draws' distributions, worst standard deviation and worst correlation.",
+            "Width is a share of the column's range. The columns after it are gaps from the truth, so 0 is best; "
+            "spread and correlation give the worst gap in one draw. Methods without intervals or draws are left out.",
         ),
         *_results_table(
             "Predicting the label",
