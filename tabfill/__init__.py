@@ -12,5 +12,5 @@ lazy import tabfill.sklearn as sklearn  # noqa: F401
 lazy from tabfill.api import Imputer, fit, load
 lazy from tabfill.api.experiments import evaluate, mask
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["CheckFailed", "Imputer", "TabfillError", "evaluate", "fit", "load", "mask"]
